@@ -1,0 +1,59 @@
+from libc.math cimport fabs, isfinite
+
+from robuststat._core.source cimport Slice
+
+
+# The values of one slice in ascending order. A long slice lists only its two tails: the values
+# between entries split - 1 and split are hidden, and known by their sums.
+cdef struct Ordered:
+    const double* u
+    Py_ssize_t step, listed, split
+    Py_ssize_t count  # listed and hidden
+    Py_ssize_t commonest  # how often the commonest value occurs, where that can matter; -1 if unknown
+    double centre, scale, first, second  # the hidden values' sums of (x - centre) * scale and its square
+    double tie
+    const Slice* origin
+
+
+# How many values a side must be listed, in a slice with `count` values.
+ctypedef Py_ssize_t (*Depth)(const void* rule, Py_ssize_t count) noexcept nogil
+
+
+cdef int order_all(const Slice* s, Ordered* o) noexcept nogil
+cdef int order_tails(const Slice* s, Depth depth, const void* rule, Ordered* o) noexcept nogil
+cdef Py_ssize_t hidden_distinct(const Ordered* o, Py_ssize_t enough) noexcept nogil
+cdef Py_ssize_t draw_sample(const Slice* s, double* sample, Py_ssize_t size) noexcept nogil
+cdef Py_ssize_t sample_size(Py_ssize_t size) noexcept nogil
+cdef double sample_margin(Py_ssize_t size, Py_ssize_t drawn, double share) noexcept nogil
+
+
+cdef inline Ordered sorted_values(const double* u, Py_ssize_t step, Py_ssize_t n, double tie) noexcept nogil:
+    return Ordered(u, step, n, n // 2, n, -1, u[n // 2 * step] if n else 0, 1, 0, 0, tie, NULL)
+
+
+cdef inline double at(const Ordered* o, Py_ssize_t i) noexcept nogil:
+    return o.u[i * o.step]
+
+
+cdef inline Py_ssize_t from_bottom(const Ordered* o, Py_ssize_t rank) noexcept nogil:
+    """The entry with `rank` values under it. Ties with a tail's inner edge are listed once."""
+    return rank if o.count == o.listed else min(rank, o.split - 1)
+
+
+cdef inline Py_ssize_t from_top(const Ordered* o, Py_ssize_t rank) noexcept nogil:
+    return o.listed - 1 - rank if o.count == o.listed else max(o.listed - 1 - rank, o.split)
+
+
+cdef inline bint tied(double a, double b, double tie) noexcept nogil:
+    """Whether two values differ only by rounding. Infinities tie with nothing."""
+    return fabs(a - b) <= tie * min(fabs(a), fabs(b), 1.7e308)
+
+
+cdef inline bint finite_ends(const Ordered* o, Py_ssize_t* first, Py_ssize_t* last) noexcept nogil:
+    """Find the first and the last finite entry, if there is one."""
+    first[0], last[0] = 0, o.listed - 1
+    while first[0] <= last[0] and not isfinite(at(o, first[0])):
+        first[0] += 1
+    while first[0] <= last[0] and not isfinite(at(o, last[0])):
+        last[0] -= 1
+    return first[0] <= last[0]

@@ -1,0 +1,99 @@
+"""Runs numbered tasks on threads that end with the call, so that a later fork is safe."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdlib cimport free, malloc
+
+
+cdef extern from "threads.h" nogil:
+    ctypedef struct Thread:
+        pass
+    bint thread_start(Thread* thread, void* (*body)(void*) noexcept nogil, void* argument)
+    void thread_join(Thread thread)
+    double seconds()
+
+
+# Taking the GIL back can wait for another thread's time slice, so signals are looked for rarely.
+cdef double LOOK_INTERVAL = 0.1
+
+
+cdef class Watch:
+    """The calling thread's link to Python during a kernel: Ctrl-C, progress and a pending error."""
+
+    def __cinit__(self, progress=None):
+        self.progress = progress
+        self.next_look = seconds() + LOOK_INTERVAL
+
+    cdef int look(self) noexcept nogil:
+        if seconds() < self.next_look:
+            return OK
+        with gil:
+            try:
+                PyErr_CheckSignals()
+                if self.progress is not None:
+                    self.progress(self.done)
+            except BaseException as error:
+                self.error = error
+                return RAISED
+        self.next_look = seconds() + LOOK_INTERVAL
+        return OK
+
+    cdef int check(self, int status) except -1:
+        """Raise what a kernel's status stands for."""
+        if self.error is not None:
+            error, self.error = self.error, None
+            raise error
+        if status != OK:
+            raise MemoryError("Not enough memory for robuststat's working buffers.")
+        return 0
+
+
+cdef struct Queue:
+    Task task
+    void* context
+    int64_t size, next, hired, status
+
+
+cdef int work(Queue* queue, int worker, const Crew* watcher) noexcept nogil:
+    cdef int64_t index
+    cdef int status = OK
+    while status == OK:
+        index = fetch_add(&queue.next, 1)
+        if index >= queue.size:
+            return OK
+        status = queue.task(queue.context, index, worker)
+        if status == OK and watcher != NULL and watcher.watch != NULL:
+            if watcher.reports:
+                (<Watch>watcher.watch).done = (index + 1.0) / queue.size
+            status = (<Watch>watcher.watch).look()
+    fetch_add(&queue.next, queue.size)  # the others stop after their current task
+    fetch_add(&queue.status, status)
+    return status
+
+
+cdef void* help_out(void* queue) noexcept nogil:
+    work(<Queue*>queue, 1 + <int>fetch_add(&(<Queue*>queue).hired, 1), NULL)
+    return NULL
+
+
+cdef int run(const Crew* crew, Py_ssize_t n_tasks, Task task, void* context) noexcept nogil:
+    """Do every task, or stop at the first failure. The calling thread is worker 0."""
+    cdef Queue queue = Queue(task, context, n_tasks, 0, 0, OK)
+    cdef Py_ssize_t i, started = 0, helpers = min(crew.workers, n_tasks) - 1
+    cdef Thread* threads = <Thread*>malloc(helpers * sizeof(Thread)) if helpers > 0 else NULL
+    # If the system refuses a thread, the others do its share.
+    while threads != NULL and started < helpers and thread_start(&threads[started], help_out, &queue):
+        started += 1
+    work(&queue, 0, crew)
+    for i in range(started):
+        thread_join(threads[i])
+    free(threads)
+    return OK if queue.status == OK else NO_MEMORY if queue.status == NO_MEMORY else RAISED
+
+
+cdef double* reserve(Buffer* buffer, Py_ssize_t size) noexcept nogil:
+    """Room for `size` values, or NULL. A buffer that grows loses what it held."""
+    if size > buffer.size or buffer.data == NULL:
+        free(buffer.data)
+        buffer.data = <double*>malloc(max(size, 1) * sizeof(double))
+        buffer.size = size
+    return buffer.data

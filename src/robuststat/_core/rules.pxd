@@ -1,0 +1,28 @@
+from robuststat._core.impact cimport Impact
+from robuststat._core.order cimport Ordered
+from robuststat._core.source cimport Slice
+from robuststat._core.vector cimport Window
+
+
+cpdef enum Method:
+    ORDINARY, IMPACT, PRINTED_IMPACT, WINSORIZE, MAD_REMOVAL, CALLBACK, MEDIAN, MAD
+
+
+cdef struct Settings:
+    Method method
+    bint lower, upper, remove
+    Impact impact
+    double fraction
+    const double* cutoffs  # shape (2, tabulated), by count
+    Py_ssize_t tabulated
+    double[2] limits
+    void* callback
+
+
+cdef class Rule:
+    cdef Settings settings
+    cdef object table, callback
+
+
+cdef int judge_sorted(const Settings* rule, const Ordered* o, Window* verdict) noexcept nogil
+cdef int judge(const Settings* rule, const Slice* s, Window* verdict, Py_ssize_t* count) noexcept nogil

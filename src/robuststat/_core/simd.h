@@ -1,0 +1,167 @@
+/* One vocabulary of vector operations on doubles, spelled for each instruction set.
+ *
+ * Included once for each copy of the loops. V is a vector of WIDTH doubles, M the result of a
+ * comparison, and C a vector of counters. Comparisons with NaN are false. v_min and v_max are
+ * used only where NaN is absent or masked away afterwards. v_pack stores the selected lanes
+ * side by side and returns how many there are; it may write up to WIDTH values.
+ */
+#undef WIDTH
+#undef V
+#undef M
+#undef C
+#undef v_load
+#undef v_store
+#undef v_set
+#undef v_add
+#undef v_sub
+#undef v_mul
+#undef v_div
+#undef v_sqrt
+#undef v_min
+#undef v_max
+#undef v_abs
+#undef v_lt
+#undef v_le
+#undef v_both
+#undef v_keep
+#undef v_choose
+#undef v_pack
+#undef c_zero
+#undef c_add
+#undef c_store
+
+#if defined(SIMD_AVX2)
+
+static const int32_t pack_order[16][8] = {
+    {0}, {0, 1}, {2, 3}, {0, 1, 2, 3}, {4, 5}, {0, 1, 4, 5}, {2, 3, 4, 5}, {0, 1, 2, 3, 4, 5},
+    {6, 7}, {0, 1, 6, 7}, {2, 3, 6, 7}, {0, 1, 2, 3, 6, 7}, {4, 5, 6, 7}, {0, 1, 4, 5, 6, 7},
+    {2, 3, 4, 5, 6, 7}, {0, 1, 2, 3, 4, 5, 6, 7}};
+
+static inline int pack_avx2(double *out, __m256d v, __m256d mask) {
+    int bits = _mm256_movemask_pd(mask);
+    __m256i order = _mm256_loadu_si256((const __m256i *)pack_order[bits]);
+    _mm256_storeu_ps((float *)out, _mm256_permutevar8x32_ps(_mm256_castpd_ps(v), order));
+    return _mm_popcnt_u32(bits);
+}
+
+#define WIDTH 4
+#define V __m256d
+#define M __m256d
+#define C __m256i
+#define v_load _mm256_loadu_pd
+#define v_store _mm256_storeu_pd
+#define v_set _mm256_set1_pd
+#define v_add _mm256_add_pd
+#define v_sub _mm256_sub_pd
+#define v_mul _mm256_mul_pd
+#define v_div _mm256_div_pd
+#define v_sqrt _mm256_sqrt_pd
+#define v_min _mm256_min_pd
+#define v_max _mm256_max_pd
+#define v_abs(a) _mm256_andnot_pd(v_set(-0.0), a)
+#define v_lt(a, b) _mm256_cmp_pd(a, b, _CMP_LT_OQ)
+#define v_le(a, b) _mm256_cmp_pd(a, b, _CMP_LE_OQ)
+#define v_both _mm256_and_pd
+#define v_keep _mm256_and_pd
+#define v_choose(m, a, b) _mm256_blendv_pd(b, a, m)
+#define v_pack pack_avx2
+#define c_zero _mm256_setzero_si256
+#define c_add(c, m) _mm256_sub_epi64(c, _mm256_castpd_si256(m))
+#define c_store(p, c) _mm256_storeu_si256((__m256i *)(p), c)
+
+#elif defined(SIMD_SSE2)
+
+static inline int pack_sse2(double *out, __m128d v, __m128d mask) {
+    int bits = _mm_movemask_pd(mask);
+    _mm_storel_pd(out, v);
+    _mm_storeh_pd(out + (bits & 1), v);
+    return (bits & 1) + (bits >> 1);
+}
+
+#define WIDTH 2
+#define V __m128d
+#define M __m128d
+#define C __m128i
+#define v_load _mm_loadu_pd
+#define v_store _mm_storeu_pd
+#define v_set _mm_set1_pd
+#define v_add _mm_add_pd
+#define v_sub _mm_sub_pd
+#define v_mul _mm_mul_pd
+#define v_div _mm_div_pd
+#define v_sqrt _mm_sqrt_pd
+#define v_min _mm_min_pd
+#define v_max _mm_max_pd
+#define v_abs(a) _mm_andnot_pd(v_set(-0.0), a)
+#define v_lt _mm_cmplt_pd
+#define v_le _mm_cmple_pd
+#define v_both _mm_and_pd
+#define v_keep _mm_and_pd
+#define v_choose(m, a, b) _mm_or_pd(_mm_and_pd(m, a), _mm_andnot_pd(m, b))
+#define v_pack pack_sse2
+#define c_zero _mm_setzero_si128
+#define c_add(c, m) _mm_sub_epi64(c, _mm_castpd_si128(m))
+#define c_store(p, c) _mm_storeu_si128((__m128i *)(p), c)
+
+#elif defined(SIMD_NEON)
+
+static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
+    int first = (int)(vgetq_lane_u64(mask, 0) & 1);
+    out[0] = vgetq_lane_f64(v, 0);
+    out[first] = vgetq_lane_f64(v, 1);
+    return first + (int)(vgetq_lane_u64(mask, 1) & 1);
+}
+
+#define WIDTH 2
+#define V float64x2_t
+#define M uint64x2_t
+#define C uint64x2_t
+#define v_load vld1q_f64
+#define v_store vst1q_f64
+#define v_set vdupq_n_f64
+#define v_add vaddq_f64
+#define v_sub vsubq_f64
+#define v_mul vmulq_f64
+#define v_div vdivq_f64
+#define v_sqrt vsqrtq_f64
+#define v_min vminnmq_f64
+#define v_max vmaxnmq_f64
+#define v_abs vabsq_f64
+#define v_lt vcltq_f64
+#define v_le vcleq_f64
+#define v_both vandq_u64
+#define v_keep(m, a) vreinterpretq_f64_u64(vandq_u64(m, vreinterpretq_u64_f64(a)))
+#define v_choose vbslq_f64
+#define v_pack pack_neon
+#define c_zero() vdupq_n_u64(0)
+#define c_add vsubq_u64
+#define c_store(p, c) vst1q_u64((uint64_t *)(p), c)
+
+#else
+
+#define WIDTH 1
+#define V double
+#define M int
+#define C int64_t
+#define v_load(p) (*(p))
+#define v_store(p, a) (*(p) = (a))
+#define v_set(a) (a)
+#define v_add(a, b) ((a) + (b))
+#define v_sub(a, b) ((a) - (b))
+#define v_mul(a, b) ((a) * (b))
+#define v_div(a, b) ((a) / (b))
+#define v_sqrt sqrt
+#define v_min(a, b) ((a) < (b) ? (a) : (b))
+#define v_max(a, b) ((a) > (b) ? (a) : (b))
+#define v_abs fabs
+#define v_lt(a, b) ((a) < (b))
+#define v_le(a, b) ((a) <= (b))
+#define v_both(a, b) ((a) & (b))
+#define v_keep(m, a) ((m) ? (a) : 0.0)
+#define v_choose(m, a, b) ((m) ? (a) : (b))
+#define v_pack(p, a, m) (*(p) = (a), (m))
+#define c_zero() 0
+#define c_add(c, m) ((c) + (m))
+#define c_store(p, c) (*(p) = (c))
+
+#endif

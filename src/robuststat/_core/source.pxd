@@ -1,0 +1,66 @@
+cimport numpy as cnp
+
+from robuststat._core.parallel cimport Buffer, Crew
+
+
+cdef enum:
+    MAX_DIMS = 64  # NumPy's own limit
+    BLOCK = 1024  # values converted at a time: they stay in the first-level cache
+    CHUNK = 65536  # values in one task of a long slice; fixed, so that sums do not depend on threads
+
+cdef enum:
+    VALUES, MASK, WEIGHTS, OPERANDS
+
+
+cdef struct Dims:
+    int ndim
+    Py_ssize_t size
+    Py_ssize_t shape[MAX_DIMS]
+    Py_ssize_t strides[MAX_DIMS][OPERANDS]
+
+
+# An array seen as outer.size slices of inner.size values.
+cdef struct Source:
+    const char* data[OPERANDS]
+    int type_number, itemsize
+    bint swapped
+    bint direct  # each slice is a plain run of float64, usable in place
+    double tie  # values closer than this, relatively, differ only by rounding
+    Dims outer, inner
+
+
+cdef struct Scratch:
+    Buffer tile, values, spare, partials, seen
+
+
+cdef struct Slice:
+    const Source* source
+    Py_ssize_t index, size
+    const double* x  # NULL if the values must be read from the source block by block
+    const double* w
+    Scratch* scratch
+    const Crew* crew
+
+
+cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple axes)
+cdef void read(
+    const Source* source, Py_ssize_t first, Py_ssize_t lanes, Py_ssize_t start, Py_ssize_t n,
+    double* x, double* w, Py_ssize_t step, Py_ssize_t lane_step,
+) noexcept nogil
+cdef const double* address(const Source* source, Py_ssize_t index) noexcept nogil
+
+
+cdef inline const double* block(const Slice* s, Py_ssize_t start, Py_ssize_t n, double* buffer) noexcept nogil:
+    """Values start to start + n of a slice: in place if possible, or else in the buffer."""
+    if s.x != NULL:
+        return s.x + start
+    read(s.source, s.index, 1, start, n, buffer, NULL, 1, 0)
+    return buffer
+
+
+cdef inline Py_ssize_t chunks(const Slice* s) noexcept nogil:
+    return (s.size + CHUNK - 1) // CHUNK
+
+
+cdef inline Py_ssize_t distance(Py_ssize_t stride) noexcept nogil:
+    return -stride if stride < 0 else stride

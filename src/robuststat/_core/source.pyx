@@ -1,0 +1,264 @@
+"""Reads slices of any strided array as float64, with NaN for whatever is left out."""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from robuststat._core.vector cimport prefetch
+
+cnp.import_array()
+
+ctypedef long double longdouble
+
+cdef struct Half:
+    uint16_t bits
+
+cdef struct Flag:
+    uint8_t byte
+
+ctypedef fused number:
+    double
+    float
+    longdouble
+    Half
+    Flag
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+# A rectangle of values to copy, with the loop over `n` inside. Strides are bytes, steps are values.
+cdef struct Patch:
+    Py_ssize_t runs, run_stride, run_step
+    Py_ssize_t n, stride, step
+
+
+cdef enum:
+    CACHE_LINE = 64
+    FAR = 256  # bytes between runs, from which the processor no longer fetches ahead by itself
+    AHEAD = 12  # runs fetched ahead
+
+
+cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple axes):
+    """Describe the array. Returns the kept axes in the order in which slices are numbered.
+
+    A mask is boolean and weights are float64; both have the shape of the values.
+    """
+    cdef Py_ssize_t strides[MAX_DIMS][OPERANDS]
+    cdef int axis, operand
+    cdef cnp.ndarray array
+    for operand, array in enumerate((values, mask, weights)):
+        source.data[operand] = NULL if array is None else cnp.PyArray_BYTES(array)
+        for axis in range(values.ndim):
+            strides[axis][operand] = 0 if array is None else array.strides[axis]
+    source.type_number = cnp.PyArray_TYPE(values)
+    source.itemsize = cnp.PyArray_ITEMSIZE(values)
+    source.swapped = cnp.PyArray_ISBYTESWAPPED(values)
+    # A few roundings of float64 arithmetic. float32 gets fewer, as it has few digits to spare.
+    source.tie = 2.0 * FLT_EPSILON if source.type_number == cnp.NPY_FLOAT else 4 * DBL_EPSILON
+
+    kept = []
+    source.outer.ndim = source.inner.ndim = 0
+    source.outer.size = source.inner.size = 1
+    for _, axis in sorted([(-abs(strides[axis][<int>VALUES]), axis) for axis in range(values.ndim)]):
+        if axis in axes:
+            extend(&source.inner, values.shape[axis], strides[axis])
+        else:
+            extend(&source.outer, values.shape[axis], strides[axis])
+            kept.append(axis)
+    finish(&source.outer)
+    finish(&source.inner)
+    source.direct = (
+        source.type_number == cnp.NPY_DOUBLE and not source.swapped and cnp.PyArray_ISALIGNED(values)
+        and mask is None and weights is None
+        and source.inner.ndim == 1 and source.inner.strides[0][<int>VALUES] == sizeof(double)
+    )
+    return kept
+
+
+cdef void extend(Dims* dims, Py_ssize_t length, const Py_ssize_t* strides) noexcept:
+    """Add a faster axis, merged with the last one where every operand allows."""
+    cdef bint merges = dims.ndim > 0
+    cdef int operand
+    dims.size *= length
+    if length == 1:
+        return
+    for operand in range(OPERANDS):
+        merges = merges and dims.strides[dims.ndim - 1][operand] == length * strides[operand]
+    if not merges:
+        dims.shape[dims.ndim] = 1
+        dims.ndim += 1
+    dims.shape[dims.ndim - 1] *= length
+    memcpy(dims.strides[dims.ndim - 1], strides, OPERANDS * sizeof(Py_ssize_t))
+
+
+cdef void finish(Dims* dims) noexcept:
+    cdef int operand
+    if dims.ndim == 0:
+        dims.ndim, dims.shape[0] = 1, 1
+        for operand in range(OPERANDS):
+            dims.strides[0][operand] = 0
+
+
+cdef inline Py_ssize_t locate(const Dims* dims, Py_ssize_t index, Py_ssize_t* offsets) noexcept nogil:
+    """Add the byte offsets of a position. Returns how many remain on its run along the last axis."""
+    cdef int axis, operand
+    cdef Py_ssize_t place, remaining = 0
+    for axis in range(dims.ndim - 1, -1, -1):
+        place = index
+        if axis > 0:
+            index, place = index // dims.shape[axis], index % dims.shape[axis]
+        if axis == dims.ndim - 1:
+            remaining = dims.shape[axis] - place
+        for operand in range(OPERANDS):
+            offsets[operand] += place * dims.strides[axis][operand]
+    return remaining
+
+
+cdef const double* address(const Source* source, Py_ssize_t index) noexcept nogil:
+    """Where a slice of a direct source begins."""
+    cdef Py_ssize_t[<int>OPERANDS] offsets = [0, 0, 0]
+    locate(&source.outer, index, offsets)
+    return <const double*>(source.data[<int>VALUES] + offsets[<int>VALUES])
+
+
+cdef inline double widen(number value) noexcept nogil:
+    cdef uint64_t bits
+    cdef double size
+    if number is Flag:
+        return value.byte != 0
+    elif number is Half:
+        bits = <uint64_t>(value.bits & 0x7fff) << 42  # the same fields, in a double's places
+        memcpy(&size, &bits, sizeof(double))
+        if value.bits & 0x7c00 == 0x7c00:
+            size = NAN if value.bits & 0x3ff else INFINITY
+        size *= 2.0 ** 1008  # the difference of the two exponent biases
+        return -size if value.bits >> 15 else size
+    else:
+        return <double>value
+
+
+cdef inline void convert(number* value, const char* data, Patch p, bint swapped, double* out) noexcept nogil:
+    """`value` only selects the type. Loads go through memcpy, as data need not be aligned."""
+    cdef number item
+    cdef Py_ssize_t run, i, byte, span = p.n * distance(p.stride)
+    cdef bint scattered = distance(p.run_stride) >= FAR and span <= FAR
+    for run in range(p.runs):
+        if scattered:
+            # Soon needed: a later run of this patch, and this run of a later patch.
+            byte = 0
+            while byte < span:
+                prefetch(data + byte + (AHEAD * p.run_stride if p.runs > 4 * AHEAD else 2 * span))
+                byte += CACHE_LINE
+        if swapped:
+            for i in range(p.n):
+                for byte in range(<Py_ssize_t>sizeof(number)):
+                    (<char*>&item)[byte] = data[i * p.stride + <Py_ssize_t>sizeof(number) - 1 - byte]
+                out[i * p.step] = widen(item)
+        elif p.stride == sizeof(number) and p.step == 1:
+            for i in range(p.n):
+                memcpy(&item, data + i * sizeof(number), sizeof(number))
+                out[i] = widen(item)
+        else:
+            for i in range(p.n):
+                memcpy(&item, data + i * p.stride, sizeof(number))
+                out[i * p.step] = widen(item)
+        data += p.run_stride
+        out += p.run_step
+
+
+cdef void convert_values(const Source* source, const char* data, Patch p, double* out) noexcept nogil:
+    cdef int kind = source.type_number, size = source.itemsize
+    cdef bint swapped = source.swapped
+    if kind == cnp.NPY_DOUBLE:
+        convert(<double*>NULL, data, p, swapped, out)
+    elif kind == cnp.NPY_FLOAT:
+        convert(<float*>NULL, data, p, swapped, out)
+    elif kind == cnp.NPY_LONGDOUBLE:
+        convert(<longdouble*>NULL, data, p, swapped, out)
+    elif kind == cnp.NPY_FLOAT16:
+        convert(<Half*>NULL, data, p, swapped, out)
+    elif kind == cnp.NPY_BOOL:
+        convert(<Flag*>NULL, data, p, False, out)
+    elif cnp.PyTypeNum_ISUNSIGNED(kind):
+        if size == 1:
+            convert(<uint8_t*>NULL, data, p, False, out)
+        elif size == 2:
+            convert(<uint16_t*>NULL, data, p, swapped, out)
+        elif size == 4:
+            convert(<uint32_t*>NULL, data, p, swapped, out)
+        else:
+            convert(<uint64_t*>NULL, data, p, swapped, out)
+    elif size == 1:
+        convert(<int8_t*>NULL, data, p, False, out)
+    elif size == 2:
+        convert(<int16_t*>NULL, data, p, swapped, out)
+    elif size == 4:
+        convert(<int32_t*>NULL, data, p, swapped, out)
+    else:
+        convert(<int64_t*>NULL, data, p, swapped, out)
+
+
+cdef void apply_mask(const char* mask, Patch p, double* x) noexcept nogil:
+    cdef Py_ssize_t run, i
+    cdef double[2] blank = [-0.0, NAN]  # adding one of these needs no branch
+    for run in range(p.runs):
+        for i in range(p.n):
+            x[run * p.run_step + i * p.step] += blank[mask[run * p.run_stride + i * p.stride] != 0]
+
+
+cdef void apply_weights(const char* weights, Patch p, double* x, double* w) noexcept nogil:
+    cdef Py_ssize_t run, i, at
+    cdef double weight
+    for run in range(p.runs):
+        for i in range(p.n):
+            at = run * p.run_step + i * p.step
+            memcpy(&weight, weights + run * p.run_stride + i * p.stride, sizeof(double))
+            if weight == 0:
+                x[at] = NAN
+            if w != NULL:
+                w[at] = weight
+
+
+cdef void read(
+    const Source* source, Py_ssize_t first, Py_ssize_t lanes, Py_ssize_t start, Py_ssize_t n,
+    double* x, double* w, Py_ssize_t step, Py_ssize_t lane_step,
+) noexcept nogil:
+    """x[i * step + j * lane_step] = value start + i of slice first + j; likewise w, unless NULL."""
+    cdef const Py_ssize_t* along = source.inner.strides[source.inner.ndim - 1]
+    cdef const Py_ssize_t* across = source.outer.strides[source.outer.ndim - 1]
+    cdef Py_ssize_t[<int>OPERANDS] offsets
+    cdef Py_ssize_t lane = 0, i, at, wide = 0, deep
+    cdef const char* data
+    cdef int operand
+    cdef Patch p
+    while lane < lanes and n > 0:
+        i = 0
+        while i < n:
+            offsets = [0, 0, 0]
+            wide = min(locate(&source.outer, first + lane, offsets), lanes - lane)
+            deep = min(locate(&source.inner, start + i, offsets), n - i)
+            at = i * step + lane * lane_step
+            for operand in range(OPERANDS):
+                if source.data[operand] == NULL:
+                    continue
+                if wide > 1 and distance(across[operand]) < distance(along[operand]):
+                    p = Patch(deep, along[operand], step, wide, across[operand], lane_step)
+                else:
+                    p = Patch(wide, across[operand], lane_step, deep, along[operand], step)
+                data = source.data[operand] + offsets[operand]
+                if operand == VALUES:
+                    convert_values(source, data, p, x + at)
+                elif operand == MASK:
+                    apply_mask(data, p, x + at)
+                else:
+                    apply_weights(data, p, x + at, w + at if w != NULL else NULL)
+            i += deep
+        lane += wide

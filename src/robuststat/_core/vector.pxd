@@ -1,0 +1,62 @@
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "vector_types.h" nogil:
+    # A tile holds LANES slices side by side: value i of lane j is at [i * LANES + j].
+    enum:
+        LANES
+        SLACK
+
+    void prefetch(const void* address)
+
+    # Values are clipped to [lower, upper], then measured as (x - centre) * scale.
+    ctypedef struct Window:
+        double lower, upper, centre, scale
+
+    ctypedef struct Sums:
+        int64_t count, below, above
+        double raw  # of the values as they came
+        double first, second, reach  # sum, sum of squares and largest size of the measured values
+        double raw_weight, weight, weight_squares  # with weights only: of all, and of those kept
+
+    ctypedef struct Tally:
+        int64_t count
+        int64_t low, high  # strictly outside the window
+        int64_t up_to_lower, from_upper  # the same, with the values on its edges
+        int64_t under_centre, over_centre
+        double first, second  # of the measured values inside the window
+
+    ctypedef struct Loops:
+        # sorted = np.sort(tile, axis=0), with inf for NaN; counts = the values present in each lane
+        void (*sort_tile)(
+            const double* tile, ptrdiff_t rows, const int32_t* pairs, ptrdiff_t n_pairs,
+            double* sorted, int64_t* counts,
+        ) noexcept nogil
+        # One window, of scale 1, and one Sums for each lane. w may be NULL.
+        void (*tile_sums)(
+            const double* x, const double* w, ptrdiff_t rows, const Window* windows, int remove, Sums* sums
+        ) noexcept nogil
+        void (*add_sums)(
+            const double* x, const double* w, ptrdiff_t n, const Window* window, int remove, Sums* sums
+        ) noexcept nogil
+        # low = x[x < lower]; high = x[x > upper]; values within tie of the centre count as on it
+        void (*pack_tails)(
+            const double* x, ptrdiff_t n, const Window* window, double tie,
+            double* low, double* high, Tally* tally,
+        ) noexcept nogil
+        # out = x[(lower < x) & (x < upper)]
+        ptrdiff_t (*pack_between)(
+            const double* x, ptrdiff_t n, double lower, double upper, double* out, Tally* tally
+        ) noexcept nogil
+        # out = x[~np.isnan(x)]; out may be x
+        ptrdiff_t (*pack_present)(const double* x, ptrdiff_t n, double* out) noexcept nogil
+        # less = x[x < pivot]; more = x[x > pivot]; either may be x
+        void (*partition)(
+            const double* x, ptrdiff_t n, double pivot, double* less, double* more, ptrdiff_t* counts
+        ) noexcept nogil
+
+
+cdef Loops loops
+
+cdef void sort(double* x, Py_ssize_t n) noexcept nogil

@@ -1,0 +1,43 @@
+/* What the vector loops exchange with Cython. vector.pxd says what each loop does. */
+#ifndef ROBUSTSTAT_VECTOR_TYPES_H
+#define ROBUSTSTAT_VECTOR_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define LANES 16 /* slices in a tile */
+#define SLACK 8  /* spare values at the end of a buffer that a loop packs into */
+
+#if defined(__GNUC__)
+#define prefetch(address) __builtin_prefetch(address)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#else
+#define prefetch(address) ((void)0)
+#define ALWAYS_INLINE static __forceinline
+#endif
+
+typedef struct {
+    double lower, upper, centre, scale;
+} Window;
+
+typedef struct {
+    int64_t count, below, above;
+    double raw, first, second, reach, raw_weight, weight, weight_squares;
+} Sums;
+
+typedef struct {
+    int64_t count, low, high, up_to_lower, from_upper, under_centre, over_centre;
+    double first, second;
+} Tally;
+
+typedef struct {
+    void (*sort_tile)(const double *, ptrdiff_t, const int32_t *, ptrdiff_t, double *, int64_t *);
+    void (*tile_sums)(const double *, const double *, ptrdiff_t, const Window *, int, Sums *);
+    void (*add_sums)(const double *, const double *, ptrdiff_t, const Window *, int, Sums *);
+    void (*pack_tails)(const double *, ptrdiff_t, const Window *, double, double *, double *, Tally *);
+    ptrdiff_t (*pack_between)(const double *, ptrdiff_t, double, double, double *, Tally *);
+    ptrdiff_t (*pack_present)(const double *, ptrdiff_t, double *);
+    void (*partition)(const double *, ptrdiff_t, double, double *, double *, ptrdiff_t *);
+} Loops;
+
+#endif

@@ -1,0 +1,1 @@
+"""Outlier rules, and the summaries that rest on them."""

@@ -1,0 +1,127 @@
+"""Applies a rule's bounds to the values themselves."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from robuststat.summary.arrays import Array, Axis
+from robuststat.summary.driver import NanPolicy, Request
+from robuststat.summary.layouts import ArrayLayout, FrameLayout, lay_out
+from robuststat.summary.rules import Rule, RuleLike, keeps_integers, removes, resolve
+
+
+def clean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    rule: RuleLike = "impact",
+    nan_policy: NanPolicy = "omit",
+    workers: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """Return a copy of `x` with its outliers dealt with. See `describe` for the arguments.
+
+    A clipped value becomes the bound. A removed one becomes NaN, or null in a frame. Integers
+    become float64 under a rule that removes or may have fractional bounds. Missing values, and a
+    frame's other columns, stay as they are. Under ``nan_policy="propagate"`` a slice with NaN has
+    no bounds, and stays as it is too.
+
+    Examples
+    --------
+    >>> clean([1, 2, 3, 4, 100])
+    array([1, 2, 3, 4, 4])
+    >>> clean([1, 2, 3, 4, 100], rule="mad")
+    array([ 1.,  2.,  3.,  4., nan])
+    """
+    rule = resolve(rule)
+    layout, lower, upper = _find_bounds(x, axis, Request(rule, ("lower", "upper"), nan_policy, workers), progress)
+    if isinstance(layout, ArrayLayout):
+        cleaned = apply_bounds(layout.values, layout.mask, lower, upper, rule)
+        if isinstance(x, np.ndarray) and isinstance(x, np.ma.MaskedArray):
+            return np.ma.array(cleaned, mask=x.mask.copy(), fill_value=x.fill_value)
+        return cleaned if layout.mask is None else np.ma.array(cleaned, mask=layout.mask)
+    columns = {}
+    for position, values, low, high in _columns(layout, lower, upper):
+        rows = np.flatnonzero(_outside(values, None, low, high))
+        bounds = (np.broadcast_to(bound, values.shape)[rows] for bound in (low, high))
+        new = None if removes(rule) else np.clip(values[rows], *bounds)
+        columns[position] = layout.frame.patched(position, rows, new, _needs_floats(layout, rule))
+    return layout.frame.with_columns(columns)
+
+
+def outliers(
+    x: Any,
+    axis: Axis = None,
+    *,
+    rule: RuleLike = "impact",
+    nan_policy: NanPolicy = "omit",
+    workers: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """Mark the values outside the rule's bounds. See `describe` for the arguments.
+
+    The result has the shape and the labels of `x`. Missing values, and a frame's other columns,
+    are False.
+
+    Examples
+    --------
+    >>> outliers([1, 2, 3, 4, 100])
+    array([False, False, False, False,  True])
+    """
+    request = Request(resolve(rule), ("lower", "upper"), nan_policy, workers)
+    layout, lower, upper = _find_bounds(x, axis, request, progress)
+    if isinstance(layout, ArrayLayout):
+        return _outside(layout.values, layout.mask, lower, upper)
+    marks = {j: _outside(values, None, low, high) for j, values, low, high in _columns(layout, lower, upper)}
+    frame = layout.frame
+    return frame.with_columns({j: marks.get(j, np.zeros(frame.rows, bool)) for j in range(len(frame.names))})
+
+
+def _find_bounds(
+    x: Any, axis: Axis, request: Request, progress: bool
+) -> tuple[ArrayLayout | FrameLayout, Array, Array]:
+    """Return the layout, and bounds that broadcast against it."""
+    layout = lay_out(x, axis)
+    found = request.over(layout, None, progress)
+    return layout, np.expand_dims(found["lower"], layout.axes), np.expand_dims(found["upper"], layout.axes)
+
+
+def _columns(layout: FrameLayout, lower: Array, upper: Array) -> Iterator[tuple[int, Array, Array, Array]]:
+    """Yield each numeric column's position, values and bounds."""
+    shape = (len(lower), len(layout.positions))
+    lower, upper = (np.broadcast_to(bound.reshape(len(bound), -1), shape) for bound in (lower, upper))
+    for i, position in enumerate(layout.positions):
+        yield position, layout.frame.column(position), lower[:, i], upper[:, i]
+
+
+def _needs_floats(layout: FrameLayout, rule: Rule | None) -> bool:
+    """Tell whether a bound may not fit an integer column, as when it comes from another column."""
+    mixed = layout.axes != (0,) and len({layout.frame.dtypes[j] for j in layout.positions}) > 1
+    return mixed or not keeps_integers(rule)
+
+
+def _outside(values: Array, mask: Array | None, lower: Array, upper: Array) -> Array:
+    if values.itemsize > lower.itemsize:  # the bounds were found on these values as float64
+        values = values.astype(np.float64)
+    marks = np.asarray(values < lower)
+    marks |= values > upper
+    if mask is not None:
+        marks &= ~mask
+    return marks
+
+
+def apply_bounds(values: Array, mask: Array | None, lower: Array, upper: Array, rule: Rule | None) -> Array:
+    """Return a copy of the values with those outside the bounds clipped or removed."""
+    as_they_are = values.dtype.kind == "f" or keeps_integers(rule)
+    cleaned = values.astype(values.dtype if as_they_are else np.float64)
+    marks = _outside(values, mask, lower, upper)
+    if removes(rule):
+        np.copyto(cleaned, np.nan, where=marks)
+    elif marks.ndim:
+        where = np.unravel_index(np.flatnonzero(marks), marks.shape)
+        low, high = (np.broadcast_to(bound, marks.shape)[where] for bound in (lower, upper))
+        cleaned[where] = np.clip(values[where], low, high)
+    elif marks:
+        cleaned[()] = np.clip(values, lower, upper)
+    return cleaned

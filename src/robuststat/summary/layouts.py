@@ -1,0 +1,181 @@
+"""How an input divides into slices, and how the results go back into the caller's container."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from robuststat.summary.arrays import Array, Axis, as_array, as_axes, as_weights
+from robuststat.summary.driver import Fields, Request
+from robuststat.summary.frames import Frame, as_frame
+
+# Columns shorter than this are copied side by side, at most BATCH_VALUES at a time, because a
+# call for each would cost more than the copy.
+SHORT_COLUMN = 1 << 15
+BATCH_VALUES = 1 << 20
+
+
+class Labels:
+    """Shapes the plain results of an array. It holds no data, so a result can keep it."""
+
+    skipped: tuple[Hashable, ...] = ()
+
+    def __init__(self, kept_axes: tuple[int, ...] = ()) -> None:
+        self._kept_axes = kept_axes
+
+    def attach(self, result: Any) -> Any:
+        """Return one statistic as the caller expects it."""
+        return np.expand_dims(result, self._kept_axes) if self._kept_axes else result
+
+    def row_names(self, shape: tuple[int, ...], rows: list[int]) -> list[str]:
+        """Name some slices, given by their flat positions, for a printed table."""
+        return [",".join(map(str, np.unravel_index(row, shape))) if shape else "" for row in rows]
+
+    def table(self, columns: dict[str, Array], shape: tuple[int, ...]) -> Any:
+        """Return a frame with one row for each slice."""
+        try:
+            import pandas as pd  # noqa: PLC0415  (optional)
+        except ImportError:
+            raise ImportError("to_frame() on a summary of an array needs pandas: pip install pandas") from None
+        return pd.DataFrame(columns, pd.MultiIndex.from_product(map(range, shape)) if len(shape) > 1 else None)
+
+
+class FrameLabels(Labels):
+    """Labels the results of a frame: one for each column, one for each row, or a single one."""
+
+    def __init__(self, frame: Frame, positions: list[int], axes: tuple[int, ...], skipped: list[Hashable]) -> None:
+        self._frame, self._positions = frame.without_data(keep_rows=axes == (1,)), positions
+        self._per_column, self._per_row = axes == (0,), axes == (1,)
+        self.skipped = tuple(skipped)
+
+    def attach(self, result: Any) -> Any:
+        if self._per_row:
+            result = self._frame.by_row(result)
+        elif self._per_column and not self._frame.is_series:
+            result = self._frame.by_column(result, self._positions)
+        if self.skipped and hasattr(result, "attrs"):
+            result.attrs["skipped"] = list(self.skipped)
+        return result
+
+    def row_names(self, shape: tuple[int, ...], rows: list[int]) -> list[str]:
+        if self._per_column:
+            names = [self._frame.names[self._positions[row]] for row in rows]
+            return ["" if name is None else str(name) for name in names]
+        return self._frame.row_names(rows) if self._per_row else [""]
+
+    def table(self, columns: dict[str, Array], shape: tuple[int, ...]) -> Any:
+        return self._frame.table(columns, self._positions if self._per_column else None, self._per_row)
+
+
+_PLAIN = Labels()
+
+
+class ArrayLayout:
+    """An array, reduced along some axes."""
+
+    __slots__ = ("axes", "labels", "mask", "source", "values")
+
+    def __init__(self, x: Any, axis: Axis, keepdims: bool) -> None:
+        self.source = x
+        self.values, self.mask = as_array(x)
+        self.axes = as_axes(axis, self.values.ndim)
+        self.labels = Labels(self.axes) if keepdims else _PLAIN
+
+    def summarize(self, request: Request, weights: Any = None) -> Fields:
+        """Return the requested fields, without labels."""
+        return request.run(self.values, self.mask, self.axes, _plain_weights(weights))
+
+
+class FrameLayout:
+    """The numeric columns of a frame, or a series."""
+
+    def __init__(self, frame: Frame, axis: Axis, weights: Any) -> None:
+        self.frame = frame
+        self.axes = (0,) if axis is None else tuple(sorted(as_axes(axis, 1 if frame.is_series else 2)))
+        if not self.axes:
+            raise ValueError("axis must name at least one axis of a frame or a series.")
+        self._weight_column = frame.position(weights, "weights") if isinstance(weights, str) else None
+        numeric = {j: frame.is_numeric(j) for j in range(len(frame.names)) if j != self._weight_column}
+        self.positions = [j for j, usable in numeric.items() if usable]
+        if not self.positions:
+            _refuse(frame)
+        skipped = [frame.names[j] for j, usable in numeric.items() if not usable]
+        self.labels: Labels = FrameLabels(frame, self.positions, self.axes, skipped)
+
+    def summarize(self, request: Request, weights: Any = None) -> Fields:
+        """Return the requested fields, without labels."""
+        frame = self.frame
+        if self._weight_column is not None:
+            if not frame.is_numeric(self._weight_column):
+                raise TypeError(f"weights names the column {weights!r}, which does not hold numbers.")
+            weights = frame.column(self._weight_column)
+        if frame.is_series:
+            return request.run(frame.column(0), None, (0,), _plain_weights(frame.aligned(weights, "weights")))
+        weights = _plain_weights(weights if self.axes == (1,) else frame.aligned(weights, "weights"))
+        if self.axes == (0,):
+            return self._column_by_column(request, weights)
+        if self.axes == (0, 1) and np.shape(weights) == (frame.rows,):
+            weights = np.asarray(weights)[:, None]
+        return request.run(frame.matrix(self.positions), None, self.axes, weights)
+
+    def _column_by_column(self, request: Request, weights: Any) -> Fields:
+        frame, width = self.frame, len(self.positions)
+        if weights is not None:
+            weights = np.broadcast_to(as_weights(weights, (frame.rows, width), (0,)), (frame.rows, width))
+        found: Fields = {}
+        report, done = request.progress, 0
+        for batch in self._batches(request):
+            columns = [self.positions[i] for i in batch]
+            values = frame.matrix(columns) if len(batch) > 1 else frame.column(columns[0])[:, None]
+            request.progress = None
+            part = request.run(
+                values, None, (0,), None if weights is None else weights[:, batch],
+                f"column {frame.names[columns[0]]!r} of x",
+            )  # fmt: skip
+            if "size" in part:
+                part["missing"] = part.pop("size") - part["count"]
+            for field, result in part.items():
+                found.setdefault(field, np.empty(width, result.dtype))[batch] = result
+            done += len(batch)
+            if report:
+                report(done / width)
+        return found
+
+    def _batches(self, request: Request) -> Iterator[list[int]]:
+        """Group the columns that can share a call. One that may have to be named in an error cannot."""
+        alone = self.frame.rows >= SHORT_COLUMN or request.nan_policy == "raise"
+        step = 1 if alone else BATCH_VALUES // max(self.frame.rows, 1)
+        by_dtype = defaultdict(list)
+        for i, position in enumerate(self.positions):
+            by_dtype[self.frame.dtypes[position]].append(i)
+        for same in by_dtype.values():
+            for start in range(0, len(same), step):
+                yield same[start : start + step]
+
+
+def _refuse(frame: Frame) -> None:
+    if frame.is_series:
+        raise TypeError(f"x must hold real numbers, not text, dates or complex numbers; its dtype is {frame.dtypes[0]}.")
+    kinds = ", ".join(f"{name!r} ({dtype})" for name, dtype in zip(frame.names[:5], frame.dtypes, strict=False))
+    raise TypeError(f"x has no numeric column; it has {kinds or 'no columns'}.")
+
+
+def _plain_weights(weights: Any) -> Any:
+    frame = None if weights is None else as_frame(weights)
+    if frame is None:
+        return weights
+    if not all(map(frame.is_numeric, range(len(frame.names)))):
+        raise TypeError("weights must hold real numbers.")
+    return frame.column(0) if frame.is_series else frame.matrix(range(len(frame.names)))
+
+
+def lay_out(x: Any, axis: Axis, weights: Any = None, keepdims: bool = False) -> ArrayLayout | FrameLayout:
+    """Divide any supported input into slices."""
+    frame = None if type(x) is np.ndarray else as_frame(x)
+    if frame is None:
+        return ArrayLayout(x, axis, keepdims)
+    layout = FrameLayout(frame, axis, weights)
+    if keepdims:  # labels cannot have an axis of length 1, so the result is an array that broadcasts
+        layout.labels = Labels(layout.axes)
+    return layout

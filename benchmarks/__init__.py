@@ -1,0 +1,1 @@
+"""Speed and memory targets, as ratios to peers measured in the same run."""

@@ -1,0 +1,108 @@
+"""Measure time and memory. A suite is a module whose ``cases(settings)`` yields `Case` objects."""
+
+import gc
+import math
+import multiprocessing
+import pickle
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+STATISTICS = {"best": min, "median": statistics.median}
+SHORTEST_SAMPLE = 0.02  # seconds; quicker calls are looped, so that the clock's own cost vanishes
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How large the inputs are, relative to the usual size, and how repeated timings are combined."""
+
+    scale: float = 1.0
+    repeats: int = 5
+    statistic: str = "median"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One cost of ours beside a peer's. The target is the least acceptable `ratio`, if there is one."""
+
+    case: str
+    unit: str
+    ours: float
+    ours_one_worker: float
+    peer: str
+    theirs: float
+    target: float | None = None
+
+    @property
+    def ratio(self) -> float:
+        """The peer's cost over ours: above 1, we win."""
+        return self.theirs / self.ours if self.ours > 0 else math.inf
+
+    @property
+    def missed(self) -> bool:
+        """Whether the ratio falls short of a target."""
+        return self.target is not None and self.ratio < self.target
+
+
+@dataclass(frozen=True)
+class Case:
+    """A measurement named "group/label". `run` receives the label and makes its own input."""
+
+    name: str
+    run: Callable[[str], Iterable[Row]]
+
+
+def _seconds(call: Callable[[], object], loops: int) -> float:
+    start = time.perf_counter()
+    for _ in range(loops):
+        call()
+    return (time.perf_counter() - start) / loops
+
+
+def race(calls: Mapping[str, Callable[[], object]], settings: Settings) -> dict[str, float]:
+    """Seconds a call for each contestant. They take turns, so a busy spell slows them all alike."""
+    loops = {}
+    for name, call in calls.items():
+        once = _seconds(call, 1)  # also warms caches and lazy imports
+        loops[name] = 1 if once > 1 else math.ceil(SHORTEST_SAMPLE / _seconds(call, 1))
+    rounds = [
+        {name: _seconds(call, loops[name]) for name, call in calls.items()} for _ in range(settings.repeats)
+    ]
+    return {name: STATISTICS[settings.statistic]([times[name] for times in rounds]) for name in calls}
+
+
+def _resident_bytes(field: str) -> int:
+    # Not getrusage: its peak is inherited from the parent process.
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(re.findall(rf"{field}:\s+(\d+) kB", status)[0])
+
+
+def _measure_memory(call: Callable[[Any], object], warm_up: object, path: Path) -> int:
+    call(warm_up)
+    with path.open("rb") as file:
+        data = pickle.load(file)
+    gc.collect()
+    before = _resident_bytes("VmRSS")
+    result = call(data)
+    peak = _resident_bytes("VmHWM")
+    return max(0, peak - before - len(pickle.dumps(result, protocol=5)))
+
+
+def extra_memory(call: Callable[[Any], object], data: object, warm_up: object) -> int:
+    """Peak resident bytes of ``call(data)`` beyond its input and its (pickled) output. Linux only.
+
+    It runs in a fresh process, after ``call(warm_up)`` has done the imports. Resident memory includes what
+    kernels take from ``malloc``, which tracemalloc cannot see.
+    """
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, context) as child:
+        path = Path(folder, "input.pickle")  # arrays load from a file with no copy to raise the peak
+        with path.open("wb") as file:
+            pickle.dump(data, file, protocol=5)
+        return child.submit(_measure_memory, call, warm_up, path).result()

@@ -45,6 +45,7 @@ _SMALLEST_RATE = _SMALLEST_MASS**2  # the chance of such a cluster among four va
 _QUANTILES = 512  # tabulated on each side of the median
 _SCORES = 41  # quadrature nodes along each of the two dimensions
 _BISECTIONS = 26  # of a bracket of e**60, leaving a relative error of 1e-6
+_MARGIN = 1 + 4e-6  # covers the solvers' errors, which must not cut into values piled up at a cutoff
 _LEAST_CUTOFF = 1e-9  # stands for "at the median", where one side is asked for half the values or more
 _LOG_LARGEST = 700.0  # just under the logarithm of the largest float64
 
@@ -113,8 +114,8 @@ def _resolve(distribution: Any) -> Any:
     """Return the frozen SciPy distribution that the argument stands for."""
     from scipy import stats
 
-    law = getattr(stats, distribution, None) if isinstance(distribution, str) else distribution
-    family = getattr(law, "dist", law)
+    law: Any = getattr(stats, distribution, None) if isinstance(distribution, str) else distribution
+    family: Any = getattr(law, "dist", law)
     if not isinstance(family, stats.rv_continuous):
         error = ValueError if isinstance(distribution, str | stats.rv_discrete) else TypeError
         raise error(
@@ -160,7 +161,7 @@ class _ComputedTail:
         self.log_spread = math.log(np.ptp(self.ppf(np.array([0.25, 0.75]))))
         mad = self._bisect(lambda reach: self.sf(-reach) - self.sf(reach) - 0.5)
         edge = np.interp(math.log1p(-rate) - math.log(rate), logits, quantiles)
-        self.limit = max(float(edge / mad), _LEAST_CUTOFF)
+        self.limit = _MARGIN * max(float(edge / mad), _LEAST_CUTOFF)
         self._anchors: dict[int, float] = {}
 
     def ppf(self, u: Array) -> Array:
@@ -178,7 +179,7 @@ class _ComputedTail:
         anchors = ladder[: np.searchsorted(ladder, counts[-1]) + 1]
         for m in anchors.tolist():
             if m not in self._anchors:
-                self._anchors[m] = self._integrate(m) if m in _INTEGRATED else self._simulate(m)
+                self._anchors[m] = _MARGIN * (self._integrate(m) if m in _INTEGRATED else self._simulate(m))
         excess = np.array([math.log(self._anchors[m] / self.limit) * m**_DECAY for m in anchors.tolist()])
         return self.limit * np.exp(np.interp(np.log(counts), np.log(anchors), excess) / counts**_DECAY)
 

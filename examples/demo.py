@@ -62,6 +62,7 @@ def main() -> None:
     print(f"2. All {len(flights):,} flights from those airports: {flights.size:,} values.")
     print(f"   The demo injects glitches here: it overwrites {hit.sum():,} of them with {GLITCH:,.0f}.\n")
     compare(flights.mask(hit, GLITCH), truth=flights)
+    print("A clipped glitch still counts, at the bound, so a long real tail (arr_delay) leaves a trace.")
 
 
 if __name__ == "__main__":

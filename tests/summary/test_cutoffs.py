@@ -109,3 +109,12 @@ def test_bad_distributions(distribution, error, cause):
         check_distribution(distribution)
     with pytest.raises(error, match=cause):
         rs.MadRemoval(distribution=distribution)
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy 1.16")
+def test_scipys_random_variables():
+    table = cutoff_table(stats.Uniform(a=2, b=5), 0.01, "both", 6)
+    assert_allclose(table, cutoff_table("uniform", 0.01, "both", 6), rtol=1e-5)
+    assert limits(stats.Normal(), 0.001, "both") == pytest.approx(limits("norm", 0.001, "both"), rel=1e-4)
+    with pytest.raises(TypeError, match="continuous"):
+        check_distribution(stats.Binomial(n=10, p=0.5))

@@ -9,6 +9,7 @@ SciPy is imported inside functions, so that the default rule never pays for it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Curve = Callable[[Any], Array]
 
 TABLE_SIZE = 65_536
 """Largest count with a tabulated cutoff."""
@@ -58,7 +60,7 @@ def check_distribution(distribution: Any) -> None:
     >>> check_distribution("laplace")
     """
     if not (isinstance(distribution, str) and distribution == "norm"):
-        _resolve(distribution)
+        _quantile_functions(distribution)
 
 
 @lru_cache(maxsize=64)
@@ -110,33 +112,47 @@ def limits(distribution: Any, p: float, side: str) -> tuple[float, float]:
     return lower, upper
 
 
-def _resolve(distribution: Any) -> Any:
+def _quantile_functions(distribution: Any) -> tuple[Curve, Curve]:
+    """Return the inverses of the distribution function and of the survival function."""
+    if not isinstance(distribution, type) and _is_continuous_variable(distribution):
+        ppf, isf = distribution.icdf, distribution.iccdf
+    else:
+        law = _freeze(distribution)
+        ppf, isf = law.ppf, law.isf
+    with np.errstate(all="ignore"):
+        spread = isf(0.25) - ppf(0.25)
+    if np.ndim(spread) or not 0 < spread < math.inf:
+        raise ValueError(
+            f"distribution needs one valid value for each parameter; its interquartile range is {spread}."
+        )
+    return ppf, isf
+
+
+def _is_continuous_variable(law: Any) -> bool:
+    """Recognise SciPy's newer objects, such as ``Normal()``, which have no public base class."""
+    return hasattr(law, "iccdf") and not (hasattr(law, "pmf") and np.any(law.pmf(law.median()) > 0))
+
+
+def _freeze(distribution: Any) -> Any:
     """Return the frozen SciPy distribution that the argument stands for."""
     from scipy import stats
 
     law: Any = getattr(stats, distribution, None) if isinstance(distribution, str) else distribution
     family: Any = getattr(law, "dist", law)
     if not isinstance(family, stats.rv_continuous):
-        error = ValueError if isinstance(distribution, str | stats.rv_discrete) else TypeError
+        error = ValueError if isinstance(distribution, str) else TypeError
         raise error(
             "distribution must be a continuous distribution of scipy.stats, such as 'norm', 'laplace' "
             f"or scipy.stats.t(5); got {distribution!r}."
         )
-    if law is family:
-        if family.numargs:
-            raise ValueError(
-                f"distribution {family.name!r} needs shape parameters; "
-                f"pass scipy.stats.{family.name}({family.shapes}) with their values."
-            )
-        law = family()
-    with np.errstate(all="ignore"):
-        spread = law.ppf(0.75) - law.ppf(0.25)
-    if np.ndim(spread) or not 0 < spread < math.inf:
+    if law is not family:
+        return law
+    if family.numargs:
         raise ValueError(
-            f"distribution {family.name!r} needs one valid value for each parameter; "
-            f"got {(*law.args, *law.kwds.values())}."
+            f"distribution {family.name!r} needs shape parameters; "
+            f"pass scipy.stats.{family.name}({family.shapes}) with their values."
         )
-    return law
+    return family()
 
 
 @dataclass(frozen=True)
@@ -183,7 +199,7 @@ class _ComputedTail:
         excess = np.array([math.log(self._anchors[m] / self.limit) * m**_DECAY for m in anchors.tolist()])
         return self.limit * np.exp(np.interp(np.log(counts), np.log(anchors), excess) / counts**_DECAY)
 
-    def _bisect(self, excess: Any) -> Array:
+    def _bisect(self, excess: Curve) -> Array:
         """Return the distances at which the increasing function `excess` crosses zero."""
         log_reach, step = np.array(self.log_spread), 15.0
         for _ in range(_BISECTIONS):
@@ -191,7 +207,7 @@ class _ComputedTail:
             step /= 2
         return np.exp(log_reach)
 
-    def _solve(self, median: Array, reach: Any, weights: Array, least: float) -> float:
+    def _solve(self, median: Array, reach: Curve, weights: Array, least: float) -> float:
         """Return the cutoff, `least` or more, at which the rate lies above ``median + reach(cutoff)``."""
         from scipy.optimize import brentq
 
@@ -302,14 +318,14 @@ def _clustered_uniforms(rng: np.random.Generator, m: int, rate: float) -> tuple[
     return uniforms, 1 / (_PLAIN_SHARE + (1 - _PLAIN_SHARE) * ratio) / _DRAWS
 
 
-def _tabulate(law: Any, rate: float) -> tuple[Array, Array]:
+def _tabulate(ppf: Curve, isf: Curve, rate: float) -> tuple[Array, Array]:
     """Return logits, dense near 0, and the quantiles there, measured from the median."""
     depth = 12 - math.log(rate)
     half = np.sinh(np.linspace(0, math.asinh(depth), _QUANTILES + 1)[1:])
     tail = 1 / (1 + np.exp(half))
     with np.errstate(all="ignore"):
-        median = law.ppf(0.5)
-        sides = [median - law.ppf(tail), law.isf(tail) - median]
+        median = ppf(0.5)
+        sides = [median - ppf(tail), isf(tail) - median]
     # Some of SciPy's quantile functions give out far in a tail: hold the last good value there.
     lower, upper = (np.maximum.accumulate(np.where(np.isfinite(side), side, 0)) for side in sides)
     return np.r_[-half[::-1], 0, half], np.r_[-lower[::-1], 0, upper]
@@ -327,7 +343,7 @@ def _tails(distribution: Any, p: float, side: str) -> tuple[_Tail | None, _Tail 
     if rate in _NORMAL_CURVES and _is_normal(distribution):
         lower = upper = _FittedTail(*_NORMAL_CURVES[rate])
     else:
-        logits, quantiles = _tabulate(_resolve(distribution), rate)
+        logits, quantiles = _tabulate(*_quantile_functions(distribution), rate)
         lower = upper = _ComputedTail(logits, quantiles, rate)
         mirrored = -quantiles[::-1]
         needed = np.abs(logits) < 5 - math.log(rate)
@@ -341,4 +357,4 @@ def _is_normal(distribution: Any) -> bool:
         return distribution == "norm"
     from scipy import stats
 
-    return type(_resolve(distribution).dist) is type(stats.norm)
+    return type(getattr(distribution, "dist", distribution)) is type(stats.norm)

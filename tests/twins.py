@@ -37,17 +37,27 @@ def start_depth(u, core):
     return min(by_core + (m >= 10 and core < 1), math.ceil((m - commonest) / 5), (m - 1) // 2)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def walk(u, levels, s, e, max_impact):
     """Step outward over the distinct values `levels`, from `s` and `e`, until neither side moves."""
+    z = (u - levels[s]) / (levels[e] - levels[s])
+    position = np.searchsorted(u, levels)
+    start = position[s]
+    # Running sums outward from the start, so that a huge value spoils only those beyond it.
+    powers = np.array([z, z**2]).T
+    sums = np.r_[powers[:start][::-1].cumsum(axis=0)[::-1], powers[start:].cumsum(axis=0)]
+
+    def variance(low, high):
+        i, j = position[low], position[high]
+        mean, square = (sums[i] + sums[j] + i * powers[i] + (len(u) - 1 - j) * powers[j]) / len(u)
+        return square - mean**2
 
     def allowed(low, high):
         if low < 0 or high == len(levels):
             return False
         growth = (levels[high] - levels[low]) / (levels[e] - levels[s])
         surprising = (e - s) * math.log(growth) > math.log(SURPRISE) * LEEWAY
-        return not (
-            surprising and harmful(u, (levels[s], levels[e]), (levels[low], levels[high]), max_impact)
-        )
+        return not surprising or variance(low, high) <= (1 + max_impact) ** 2 * LEEWAY * variance(s, e)
 
     while True:
         left, right = allowed(s - 1, e), allowed(s, e + 1)

@@ -312,3 +312,13 @@ def test_bad_options_are_named(options, cause):
 def test_a_bad_mad_scale(scale):
     with pytest.raises(ValueError, match="scale"):
         rs.mad(SPIKED, scale=scale)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_each_slice_has_its_own_unit_of_weight(unit):
+    x = np.array([[1, 2, 3], [1, 2, 6]])
+    assert_allclose(rs.std(x, axis=1, weights=[[unit] * 3, [1] * 3]), x.std(axis=1, ddof=1))
+
+
+def test_the_raw_mean_does_not_overflow():
+    assert rs.describe(np.r_[:100, 1.7e308, 1.7e308]).raw_mean == pytest.approx(1.7e308 / 51)

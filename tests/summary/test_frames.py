@@ -144,3 +144,31 @@ def test_empty_columns_warn_once():
 def test_a_frame_without_numbers():
     with pytest.raises((TypeError, ValueError), match="numeric"):
         rs.mean(pd.DataFrame({"name": ["a", "b"]}))
+
+
+def test_labelled_weights_are_matched_to_columns_by_label():
+    frame = pd.DataFrame({"a": [1, 2], "b": [3, 5]})
+    assert_array_equal(rs.mean(frame, axis=1, weights=pd.Series({"b": 1, "a": 0})), [3, 5])
+    assert_array_equal(rs.mean(frame, weights=pd.DataFrame({"b": [1, 0], "a": [0, 1]})), [2, 3])
+
+
+def test_labelled_weights_are_matched_to_rows_by_label():
+    assert rs.mean(pd.Series([1, 2, 3]), weights=pd.Series([1, 0, 0])[::-1]) == 1
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series, pa.array])
+@pytest.mark.parametrize("values", [[], [None, None]])
+def test_a_series_of_nulls_without_a_dtype_is_empty(series, values):
+    with pytest.warns(RuntimeWarning):
+        summary = rs.describe(series(values))
+    assert summary.count == 0
+    assert np.isnan(summary.mean)
+
+
+def test_a_record_batch_is_a_frame():
+    assert_array_equal(np.ravel(rs.mean(pa.record_batch({"a": [1, 2], "b": [5, 6]}))), [1.5, 5.5])
+
+
+@pytest.mark.parametrize("axis", [None, 1, (0, 1)])
+def test_cleaning_a_frame_without_rows(frame, axis):
+    assert rs.clean(frame[:0], axis).shape == rs.outliers(frame[:0], axis).shape == (0, 3)

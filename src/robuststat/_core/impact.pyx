@@ -1,9 +1,10 @@
 """Impact Clipping: winsorize both tails, then unclip them step by step while that does no harm."""
 
-from libc.math cimport INFINITY, NAN, fabs, log, log1p, pow
+from libc.math cimport INFINITY, NAN, fabs, log, log1p, pow, sqrt
 
 from robuststat._core.order cimport at, finite_ends, from_bottom, from_top, hidden_distinct, tied
 from robuststat._core.parallel cimport NO_MEMORY, OK
+from robuststat._core.vector cimport LANES, Screen, loops
 
 # A gap stops the walk only if j evenly spread values would leave one so wide less than once in
 # SURPRISE times: (new range / old range) ** (j - 1) > SURPRISE.
@@ -16,12 +17,14 @@ cdef double LEEWAY = 1 + 1e-9
 
 cdef enum:
     CLIFF_COUNT = 12  # fewest distinct values beyond a cliff
-    TABULATED = 257
+    TABULATED = 129
+    FEW = 12  # counts for which reading the table beats taking a logarithm
 
-# With m values, a gap of at most harmless_gap[m] times the range is never surprising.
-cdef double[TABULATED] harmless_gap
-for size in range(3, TABULATED):
-    harmless_gap[size] = pow(SURPRISE, 1.0 / (size - 2)) - 1
+# After j distinct values, a gap of up to usual_gap[j] times their range is no surprise.
+cdef double[TABULATED] usual_gap
+usual_gap[0] = usual_gap[1] = INFINITY
+for j in range(2, TABULATED):
+    usual_gap[j] = pow(SURPRISE, LEEWAY / (j - 1)) - 1
 
 
 # A slice clipped to its entries s and e. Lengths are (a * shrink - b * shrink) * unit, which
@@ -105,50 +108,118 @@ cdef inline Py_ssize_t distinct(
     return found
 
 
-cdef int surprising(const Ordered* o, const State* state, double gap) noexcept nogil:
-    """Whether a gap is too wide for the number of distinct values inside it; -1 without memory."""
-    cdef double growth = gap / (state.high - state.low)
-    cdef Py_ssize_t more, found, needed = 3
-    if not growth <= SURPRISE * LEEWAY - 1:
+cdef inline int surprising(
+    const Ordered* o, Py_ssize_t s, Py_ssize_t e, double growth, Py_ssize_t* known
+) noexcept nogil:
+    """Whether a gap of `growth` times their range is too wide for entries s to e; -1 without memory.
+
+    `known` is a number of distinct values that they are known to have, and is raised on the way.
+    """
+    cdef Py_ssize_t more, found, needed = 2
+    if not growth <= usual_gap[min(known[0], <Py_ssize_t>TABULATED - 1)]:
         return True
-    if (1 + growth) * (1 + growth) <= SURPRISE * LEEWAY:
-        needed = 2 + <Py_ssize_t>min(log(SURPRISE) * LEEWAY / log1p(growth), <double>o.count)
-    if needed > o.count:
+    if growth > usual_gap[<int>FEW]:
+        while growth <= usual_gap[needed]:
+            needed += 1
+    elif o.count < TABULATED and growth <= usual_gap[o.count - 1]:
         return False
-    found = distinct(o, state.s, 1, state.e, needed)
-    more = hidden_distinct(o, needed - found)
-    return -1 if more < 0 else found + more >= needed
+    else:
+        needed = 2 + <Py_ssize_t>min(log(SURPRISE) * LEEWAY / log1p(growth), <double>o.count)
+    if needed <= known[0] or needed > o.count:
+        return needed <= known[0]
+    found = distinct(o, s, 1, e, needed)
+    more = hidden_distinct(o, needed - found) if found < needed else 0
+    known[0] = found + more
+    return -1 if more < 0 else known[0] >= needed
 
 
-cdef inline int walk(const Ordered* o, State* at_, Py_ssize_t first, Py_ssize_t last, double limit) noexcept nogil:
+cdef inline int walk(const Ordered* o, State* state, Py_ssize_t first, Py_ssize_t last, double limit) noexcept nogil:
     """Step outward until neither side moves. Both are judged on the same state, so sign cannot matter."""
-    cdef State state = at_[0], seen
     cdef double left, right, below, above, each = 1.0 / o.count
+    cdef Py_ssize_t known = 2
     cdef int stop_left, stop_right
     while True:
         below, above = state.s * each, (o.listed - 1 - state.e) * each
         left = right = 0
         stop_left, stop_right = state.s == first, state.e == last
         if not stop_left:
-            left = length(&state, at(o, state.s - 1), at(o, state.s))
+            left = length(state, at(o, state.s - 1), at(o, state.s))
             if not rise(left, below, state.mean - state.low) <= limit * state.var:
-                seen = state  # a copy, so that the state can stay in registers
-                stop_left = surprising(o, &seen, left)
+                stop_left = surprising(o, state.s, state.e, left / (state.high - state.low), &known)
         if not stop_right:
-            right = length(&state, at(o, state.e), at(o, state.e + 1))
+            right = length(state, at(o, state.e), at(o, state.e + 1))
             if not rise(right, above, state.high - state.mean) <= limit * state.var:
-                seen = state
-                stop_right = surprising(o, &seen, right)
+                stop_right = surprising(o, state.s, state.e, right / (state.high - state.low), &known)
         if stop_left < 0 or stop_right < 0:
             return NO_MEMORY
         if stop_left and stop_right:
-            at_[0] = state
             return OK
-        widen(&state, 0 if stop_left else left, below, 0 if stop_right else right, above)
+        widen(state, 0 if stop_left else left, below, 0 if stop_right else right, above)
         if not stop_left:
             state.s = last_tie(o, state.s - 1, -1, first)
         if not stop_right:
             state.e = last_tie(o, state.e + 1, 1, last)
+
+
+cdef inline Py_ssize_t sure_steps(
+    const Ordered* o, Py_ssize_t i, int way, Py_ssize_t end, double base, double middle, double sd, double limit
+) noexcept nogil:
+    """How far from entry i towards `end` every step passes, in any state that the walk can be in.
+
+    There the standard deviation is at least `sd`, and the mean is within one standard deviation
+    of the median, which is no further off than `middle`. The range reaches back to `base` at least.
+    A leap that would pass as one step passes in parts too.
+    """
+    cdef double gap, usual = usual_gap[o.count - 1] if o.count <= TABULATED else 0
+    cdef double allowed = limit * sd * sd * o.count
+    cdef Py_ssize_t outside, leap = (end - i) * way
+    while i != end:
+        outside = o.listed - 1 - i if way > 0 else i
+        gap = way * (at(o, i + way * leap) - at(o, i))
+        if (
+            gap <= usual * way * (at(o, i) - base)
+            or outside * gap * (2 * (way * (at(o, i) - middle) + sd) + gap) <= allowed
+        ):
+            i += way * leap
+            leap = min(2 * leap, (end - i) * way)
+        elif leap == 1:
+            break
+        else:
+            leap = leap // 4 + 1 if leap > 8 else 1
+    return i
+
+
+cdef inline bint sure_stop(
+    const Ordered* o, Py_ssize_t s, Py_ssize_t e, double growth, Py_ssize_t outside, double limit
+) noexcept nogil:
+    """Whether a gap is refused in any state. The variance is at most a quarter of the range squared."""
+    cdef Py_ssize_t known = 2
+    return (
+        4.0 * outside * (o.count - outside) * growth * growth > limit * o.count * o.count
+        and surprising(o, s, e, growth, &known) > 0
+    )
+
+
+cdef inline bint foresee(
+    const Ordered* o, Py_ssize_t k, Py_ssize_t* start, Py_ssize_t* end, Py_ssize_t first, Py_ssize_t last,
+    double limit,
+) noexcept nogil:
+    """Find where the walk must end without walking, as one can for clean data and gross outliers."""
+    cdef double low = at(o, start[0]), high = at(o, end[0]), width = high - low
+    if not (1e-140 < width < 1e140 and width > o.tie * fabs(low)):
+        return False
+    cdef double sd = width * sqrt((k + 1.0) / (2 * o.count))  # k + 1 values or more lie on or beyond each edge
+    cdef bint whole = o.listed == o.count
+    cdef double middle = min(max(o.centre, low), high)
+    cdef Py_ssize_t s = sure_steps(o, start[0], -1, first, high, middle if whole else high, sd, limit)
+    cdef Py_ssize_t e = sure_steps(o, end[0], 1, last, low, middle if whole else low, sd, limit)
+    width = at(o, e) - at(o, s)
+    if s > first and not sure_stop(o, start[0], end[0], (at(o, s) - at(o, s - 1)) / width, s, limit):
+        return False
+    if e < last and not sure_stop(o, start[0], end[0], (at(o, e + 1) - at(o, e)) / width, o.listed - 1 - e, limit):
+        return False
+    start[0], end[0] = s, e
+    return True
 
 
 cdef inline double beyond(const Ordered* o, int way, Py_ssize_t rank) noexcept nogil:
@@ -224,6 +295,9 @@ cdef inline Py_ssize_t commonest(const Ordered* o, Py_ssize_t first, Py_ssize_t 
     cdef Py_ssize_t i = first
     if o.commonest >= 0:
         return max(o.commonest, least)
+    if last - least < first + least and last - least >= first:  # every longer run would hold both of these
+        if not tied(at(o, last - least), at(o, first + least), o.tie):
+            return least
     while i + least <= last:
         if tied(at(o, i), at(o, i + least), o.tie):
             least += 1
@@ -232,47 +306,67 @@ cdef inline Py_ssize_t commonest(const Ordered* o, Py_ssize_t first, Py_ssize_t 
     return least
 
 
-cdef inline bint plainly_clean(const Ordered* o, Py_ssize_t k) noexcept nogil:
-    """A quick proof that a short slice has no surprising gap. Most have none."""
-    cdef Py_ssize_t i, top = o.count - 1
-    if k >= CLIFF_COUNT or not 3 <= o.count < TABULATED or o.listed < o.count:
-        return False
-    cdef double widest = 0
-    for i in range(k):
-        widest = max(widest, at(o, i + 1) - at(o, i), at(o, top - i) - at(o, top - i - 1))
-    return (
-        widest <= harmless_gap[o.count] * (at(o, top - k) - at(o, k)) and at(o, top) - at(o, 0) < INFINITY
-    )
-
-
-cdef int safeguarded_bounds(const Ordered* o, const Impact* rule, Window* bounds) noexcept nogil:
-    """The default rule. A slice with hidden values must know its commonest value's count."""
-    cdef Py_ssize_t first, last, k = start_depth(rule, o.count)
-    if plainly_clean(o, k):
-        bounds.lower, bounds.upper = at(o, 0), at(o, o.count - 1)
-        return OK
-    if not finite_ends(o, &first, &last):
-        bounds.lower = bounds.upper = NAN
-        return OK
-    # Where most values are the same, the others are the data: clip no more than a fifth of them.
-    k = min(k, (o.count - commonest(o, first, last, max(o.count - 5 * k + 4, 1)) + 4) // 5)
-    cdef Py_ssize_t core_s = min(max(from_bottom(o, k), first), last)
-    cdef Py_ssize_t core_e = max(min(from_top(o, k), last), first)
-    cdef Py_ssize_t s = last_tie(o, core_s, -1, first), e = last_tie(o, core_e, 1, last)
-    cdef double left, right, limit = (1 + rule.max_impact) ** 2 * LEEWAY - 1
-    if tied(at(o, core_s), at(o, core_e), o.tie):  # no spread to judge by: admit the nearest other value
+cdef int widest_bounds(
+    const Ordered* o, Py_ssize_t* start, Py_ssize_t* end, Py_ssize_t first, Py_ssize_t last, double limit
+) noexcept nogil:
+    """Walk from the core, given by its first and last entries, to the bounds."""
+    cdef Py_ssize_t s = last_tie(o, start[0], -1, first), e = last_tie(o, end[0], 1, last)
+    cdef double left, right
+    cdef State state
+    if tied(at(o, start[0]), at(o, end[0]), o.tie):  # no spread to judge by: admit the nearest other value
         left = 0.5 * at(o, s) - 0.5 * at(o, s - 1) if s > first else INFINITY
         right = 0.5 * at(o, e + 1) - 0.5 * at(o, e) if e < last else INFINITY
         if s > first and left <= right * LEEWAY:
             s = last_tie(o, s - 1, -1, first)
         if e < last and right <= left * LEEWAY:
             e = last_tie(o, e + 1, 1, last)
-    cdef State state
     if s > first or e < last:
         state = clipped(o, s, e, at(o, e))
         if walk(o, &state, first, last, limit) != OK:
             return NO_MEMORY
         s, e = state.s, state.e
+    start[0], end[0] = s, e
+    return OK
+
+
+cdef inline double variance_limit(const Impact* rule) noexcept nogil:
+    return (1 + rule.max_impact) ** 2 * LEEWAY - 1
+
+
+cdef void screen_tile(
+    const double* u, Py_ssize_t rows, const int64_t* counts, double tie, const Impact* rule, Window* bounds
+) noexcept nogil:
+    """The default rule's bounds for each lane of a sorted tile; a NaN lower bound where they are in doubt."""
+    cdef Screen screen
+    cdef Py_ssize_t lane, n, k, deepest = start_depth(rule, rows)
+    if deepest >= CLIFF_COUNT or rows > TABULATED:
+        return
+    screen.limit, screen.tie = variance_limit(rule), tie
+    screen.usual_after = [usual_gap[2], usual_gap[3], usual_gap[5], usual_gap[9]]
+    for lane in range(LANES):
+        n = max(counts[lane], 1)
+        k = deepest if n == rows else start_depth(rule, n)
+        screen.count[lane], screen.depth[lane], screen.usual[lane] = n, k, usual_gap[n - 1]
+        screen.lower[lane], screen.upper[lane] = u[k * LANES + lane], u[(n - 1 - k) * LANES + lane]
+        screen.middle[lane] = u[(n >> 1) * LANES + lane]
+    loops.screen_tile(u, rows, &screen)
+    for lane in range(LANES):
+        bounds[lane] = Window(screen.lower[lane], screen.upper[lane], screen.middle[lane], 1)
+
+
+cdef int safeguarded_bounds(const Ordered* o, const Impact* rule, Window* bounds) noexcept nogil:
+    """The default rule. A slice with hidden values must know its commonest value's count."""
+    cdef Py_ssize_t first, last, k = start_depth(rule, o.count)
+    cdef double limit = variance_limit(rule)
+    if not finite_ends(o, &first, &last):
+        bounds.lower = bounds.upper = NAN
+        return OK
+    if k > 1:  # where most values are the same, the others are the data: clip at most a fifth of them
+        k = min(k, (o.count - commonest(o, first, last, max(o.count - 5 * k + 4, 1)) + 4) // 5)
+    cdef Py_ssize_t core_s = min(max(from_bottom(o, k), first), last), s = core_s
+    cdef Py_ssize_t core_e = max(min(from_top(o, k), last), first), e = core_e
+    if not foresee(o, k, &s, &e, first, last, limit) and widest_bounds(o, &s, &e, first, last, limit) != OK:
+        return NO_MEMORY
     bounds.lower, bounds.upper = at(o, s), at(o, e)
     if k >= CLIFF_COUNT:
         bounds.lower = cliff(o, -1, k, core_s, core_e, bounds.lower, limit)

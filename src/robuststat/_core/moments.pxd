@@ -1,4 +1,4 @@
-from libc.math cimport INFINITY, NAN, isfinite, sqrt
+from libc.math cimport NAN, isfinite
 
 from robuststat._core.source cimport Slice
 from robuststat._core.vector cimport Sums, Window
@@ -43,11 +43,13 @@ cdef inline Moments moments(const Sums* sums, const Window* window) noexcept nog
         m.spread = 0
     m.mean = window.centre + shift if window.scale == 1 else (window.centre * window.scale + shift) / window.scale
     m.effective = sums.weight if sums.weight == sums.weight_squares else sums.weight ** 2 / sums.weight_squares
+    # With no outlier the two means are one number, to the last digit.
+    cdef double[2] means = [m.mean, m.raw_mean]
+    cdef bint untouched = sums.below + sums.above == 0
     if not window.lower <= window.upper:  # no finite value to clip to
         m.mean = m.spread = NAN
-    elif sums.below + sums.above == 0:  # then the two means are one number, to the last digit
-        if sums.reach > 0 and isfinite(m.raw_mean):
-            m.mean = m.raw_mean
-        else:
-            m.raw_mean = m.mean
+    elif sums.reach > 0 and isfinite(m.raw_mean):
+        m.mean = means[untouched]
+    elif untouched:
+        m.raw_mean = m.mean
     return m

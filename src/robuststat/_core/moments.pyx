@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from robuststat._core.parallel cimport NO_MEMORY, OK, reserve, run
 from robuststat._core.source cimport BLOCK, CHUNK, WEIGHTS, chunks, read
-from robuststat._core.vector cimport loops
+from robuststat._core.vector cimport FETCH_AHEAD, loops
 
 
 cdef enum:
@@ -27,14 +27,16 @@ cdef int sum_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogil:
     cdef double* w = &weights[0] if s.source.data[<int>WEIGHTS] != NULL else NULL
     cdef Py_ssize_t n, start = chunk * CHUNK, stop = min(start + CHUNK, s.size)
     cdef Sums sums
+    # The rule has just read a short slice, so the memory is free to bring the next.
+    cdef Py_ssize_t ahead = s.size if s.size <= CHUNK // 2 else FETCH_AHEAD
     memset(&sums, 0, sizeof(Sums))
     while start < stop:
         n = min(<Py_ssize_t>BLOCK, stop - start)
         if s.x != NULL:
-            loops.add_sums(s.x + start, s.w + start if w != NULL else NULL, n, job.window, job.remove, &sums)
+            loops.add_sums(s.x + start, s.w + start if w != NULL else NULL, n, ahead, job.window, job.remove, &sums)
         else:
             read(s.source, s.index, 1, start, n, x, w, 1, 0)
-            loops.add_sums(x, w, n, job.window, job.remove, &sums)
+            loops.add_sums(x, w, n, 0, job.window, job.remove, &sums)
         start += n
     job.partials[chunk] = sums
     return OK

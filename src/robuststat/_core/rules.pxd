@@ -1,5 +1,6 @@
+from libc.stdint cimport int64_t
+
 from robuststat._core.impact cimport Impact
-from robuststat._core.order cimport Ordered
 from robuststat._core.source cimport Slice
 from robuststat._core.vector cimport Window
 
@@ -24,5 +25,7 @@ cdef class Rule:
     cdef object table, callback
 
 
-cdef int judge_sorted(const Settings* rule, const Ordered* o, Window* verdict) noexcept nogil
+cdef int judge_tile(
+    const Settings* rule, const double* u, Py_ssize_t rows, const int64_t* counts, double tie, Window* verdicts
+) noexcept nogil
 cdef int judge(const Settings* rule, const Slice* s, Window* verdict, Py_ssize_t* count) noexcept nogil

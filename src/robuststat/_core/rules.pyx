@@ -5,13 +5,16 @@ The two order statistics are rules too: MEDIAN answers in the centre and MAD in 
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, fabs, isfinite
+from libc.math cimport INFINITY, NAN, fabs, isfinite, isnan
 
-from robuststat._core.impact cimport printed_bounds, printed_depth, safeguarded_bounds, start_depth
-from robuststat._core.order cimport at, finite_ends, from_bottom, from_top, order_all, order_tails
+from robuststat._core.impact cimport printed_bounds, printed_depth, safeguarded_bounds, screen_tile, start_depth
+from robuststat._core.order cimport (
+    Ordered, at, finite_ends, from_bottom, from_top, order_all, order_tails, sorted_values,
+)
 from robuststat._core.parallel cimport OK, RAISED, Watch
 from robuststat._core.selection cimport Middle, find_middle, sorted_middle
 from robuststat._core.source cimport BLOCK, block, read
+from robuststat._core.vector cimport LANES
 
 
 cdef enum:
@@ -111,14 +114,27 @@ cdef inline bint needs_middle(const Settings* rule) noexcept nogil:
     return rule.method == MAD_REMOVAL or rule.method == MEDIAN or rule.method == MAD
 
 
-cdef int judge_sorted(const Settings* rule, const Ordered* o, Window* verdict) noexcept nogil:
-    """Judge a slice that is listed whole, by a rule that depends on order."""
+cdef int judge_tile(
+    const Settings* rule, const double* u, Py_ssize_t rows, const int64_t* counts, double tie, Window* verdicts
+) noexcept nogil:
+    """Judge each lane of a sorted tile, by a rule that depends on order."""
     cdef Middle middle
-    if needs_middle(rule):
-        sorted_middle(o, rule.method != MEDIAN, &middle)
-        if judge_middle(rule, &middle, o.tie, verdict):
-            return OK
-    return judge_tails(rule, o, verdict)
+    cdef Ordered o
+    cdef int lane, status = OK
+    for lane in range(LANES):
+        verdicts[lane].lower = NAN
+    if rule.method == IMPACT and rule.lower and rule.upper:
+        screen_tile(u, rows, counts, tie, &rule.impact, verdicts)
+    for lane in range(LANES):
+        if not isnan(verdicts[lane].lower):
+            continue
+        o = sorted_values(u + lane, LANES, counts[lane], tie)
+        if needs_middle(rule):
+            sorted_middle(&o, rule.method != MEDIAN, &middle)
+            if judge_middle(rule, &middle, tie, &verdicts[lane]):
+                continue
+        status |= judge_tails(rule, &o, &verdicts[lane])
+    return status
 
 
 cdef double first_finite(const Slice* s) noexcept nogil:

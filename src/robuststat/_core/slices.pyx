@@ -21,9 +21,8 @@ from robuststat._core.moments cimport (
     place_centre,
     settled_sums,
 )
-from robuststat._core.order cimport Ordered, sorted_values
 from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, Watch, fetch_add, reserve, run
-from robuststat._core.rules cimport Method, Rule, Settings, judge, judge_sorted
+from robuststat._core.rules cimport Method, Rule, Settings, judge, judge_tile
 from robuststat._core.source cimport (
     CHUNK,
     MAX_DIMS,
@@ -74,6 +73,11 @@ cdef struct Tally:
     int64_t empty, partial
 
 
+ctypedef fused number:
+    double
+    int64_t
+
+
 cdef dict networks = {}
 
 
@@ -97,42 +101,55 @@ cdef cnp.ndarray network(int rows):
     return networks[rows]
 
 
-cdef inline void put(const Job* job, int field, Py_ssize_t index, double value) noexcept nogil:
-    if job.out[field] != NULL:
-        (<double*>job.out[field])[index] = value + 0.0  # a sort may put either sign of zero first
-
-
-cdef inline void put_count(const Job* job, int field, Py_ssize_t index, int64_t value) noexcept nogil:
-    if job.out[field] != NULL:
-        (<int64_t*>job.out[field])[index] = value
+cdef inline void put(
+    const Job* job, int field, Py_ssize_t first, Py_ssize_t n, const number* values, size_t stride
+) noexcept nogil:
+    """Copy one member out of n structs, if the field was asked for."""
+    cdef Py_ssize_t i
+    cdef number* out = <number*>job.out[field]
+    if out != NULL:
+        for i in range(n):  # adding 0 turns -0.0 into 0.0, either of which a sort may put first
+            out[first + i] = (<const number*>(<const char*>values + i * stride))[0] + 0
 
 
 cdef inline void record(
-    const Job* job, Py_ssize_t index, Py_ssize_t count, const Window* window, const Sums* sums, Tally* tally
+    const Job* job, Py_ssize_t first, Py_ssize_t n, int64_t* counts, Window* windows, const Sums* sums,
+    Tally* tally,
 ) noexcept nogil:
-    cdef Moments m
-    cdef double var
+    """Write the results of up to LANES slices. Short loops let their divisions overlap."""
+    cdef Moments[<int>LANES] m
+    cdef double[<int>LANES] var, std
+    cdef Py_ssize_t i
     if job.sums:
-        count = sums.count
-        m = moments(sums, window)
-        var = m.spread * (m.effective / (m.effective - job.ddof)) if m.effective > job.ddof else NAN
-        put_count(job, N_LOW, index, sums.below)
-        put_count(job, N_HIGH, index, sums.above)
-        put(job, MEAN, index, m.mean)
-        put(job, RAW_MEAN, index, m.raw_mean)
-        put(job, EFFECTIVE, index, m.effective)
-        if job.out[<int>VAR] != NULL:
-            put(job, VAR, index, var / window.scale / window.scale)
-        if job.out[<int>STD] != NULL:
-            put(job, STD, index, sqrt(var) if window.scale == 1 else sqrt(var) / window.scale)
-    else:
-        put(job, MEDIAN, index, window.centre)
-        put(job, MAD, index, window.scale)
-    put(job, LOWER, index, window.lower if count else NAN)
-    put(job, UPPER, index, window.upper if count else NAN)
-    put_count(job, COUNT, index, count)
-    tally.empty += count == 0
-    tally.partial += count < job.source.inner.size
+        for i in range(n):
+            counts[i], m[i] = sums[i].count, moments(&sums[i], &windows[i])
+        put(job, N_LOW, first, n, &sums.below, sizeof(Sums))
+        put(job, N_HIGH, first, n, &sums.above, sizeof(Sums))
+        put(job, MEAN, first, n, &m[0].mean, sizeof(Moments))
+        put(job, RAW_MEAN, first, n, &m[0].raw_mean, sizeof(Moments))
+        put(job, EFFECTIVE, first, n, &m[0].effective, sizeof(Moments))
+    if job.sums and (job.out[<int>VAR] != NULL or job.out[<int>STD] != NULL):
+        for i in range(n):
+            var[i] = m[i].spread * (m[i].effective / (m[i].effective - job.ddof))
+        for i in range(n):
+            std[i] = sqrt(var[i])
+        for i in range(n):
+            if not m[i].effective > job.ddof:
+                var[i] = std[i] = NAN
+            elif windows[i].scale != 1:
+                var[i], std[i] = var[i] / windows[i].scale / windows[i].scale, std[i] / windows[i].scale
+        put(job, VAR, first, n, &var[0], sizeof(double))
+        put(job, STD, first, n, &std[0], sizeof(double))
+    for i in range(n):
+        tally.partial += counts[i] < job.source.inner.size
+        if counts[i] == 0:
+            tally.empty += 1
+            windows[i].lower = windows[i].upper = NAN
+    put(job, LOWER, first, n, &windows.lower, sizeof(Window))
+    put(job, UPPER, first, n, &windows.upper, sizeof(Window))
+    put(job, MEDIAN, first, n, &windows.centre, sizeof(Window))
+    put(job, MAD, first, n, &windows.scale, sizeof(Window))
+    put(job, COUNT, first, n, counts, sizeof(int64_t))
 
 
 cdef inline double* aligned(double* buffer) noexcept nogil:
@@ -148,7 +165,6 @@ cdef int do_tile(const Job* job, Slice* s, Py_ssize_t first, Py_ssize_t lanes, T
     cdef int64_t[<int>LANES] counts
     cdef Window[<int>LANES] windows
     cdef Sums[<int>LANES] sums
-    cdef Ordered o
     cdef int status = OK
     if x == NULL:
         return NO_MEMORY
@@ -161,21 +177,18 @@ cdef int do_tile(const Job* job, Slice* s, Py_ssize_t first, Py_ssize_t lanes, T
             windows[lane], counts[lane] = Window(-INFINITY, INFINITY, x[lane], 1), rows
     else:
         loops.sort_tile(x, rows, job.pairs, job.n_pairs, u, counts)
-        for lane in range(LANES):
-            o = sorted_values(u + lane, LANES, counts[lane], job.source.tie)
-            status |= judge_sorted(job.rule, &o, &windows[lane])
+        status = judge_tile(job.rule, u, rows, counts, job.source.tie, windows)
     if job.sums:
         for lane in range(LANES):
             place_centre(&windows[lane])
         loops.tile_sums(x, w, rows, windows, job.rule.remove, sums)
-    for lane in range(lanes):
-        if job.sums:
+        for lane in range(lanes):
             if not job.weighted:
                 count_as_weights(&sums[lane], job.rule.remove)
             if off_centre(&sums[lane]) or off_scale(&sums[lane]):
                 s.index = first + lane
                 status |= settled_sums(s, &windows[lane], job.rule.remove, &sums[lane])
-        record(job, first + lane, counts[lane], &windows[lane], &sums[lane], tally)
+    record(job, first, lanes, counts, windows, sums, tally)
     return status
 
 
@@ -184,6 +197,7 @@ cdef int do_panel(const Job* job, Slice* s, Py_ssize_t first, Py_ssize_t lanes, 
     cdef Py_ssize_t pitch = (s.size + 7) // 8 * 8 | 8  # an odd number of cache lines: lanes never collide
     cdef double* x = NULL
     cdef double* w = NULL
+    cdef int64_t recorded
     cdef Window window
     cdef Sums sums
     cdef int status
@@ -204,7 +218,8 @@ cdef int do_panel(const Job* job, Slice* s, Py_ssize_t first, Py_ssize_t lanes, 
             status = settled_sums(s, &window, job.rule.remove, &sums)
         if status != OK:
             return status
-        record(job, s.index, count, &window, &sums, tally)
+        recorded = count
+        record(job, s.index, 1, &recorded, &window, &sums, tally)
     return OK
 
 
@@ -261,16 +276,30 @@ cdef Crew plan(Job* job, int workers, Watch watch):
     return across
 
 
-cdef cnp.ndarray new_result(cnp.ndarray values, list order, int type_number):
-    """An array over the kept axes, laid out in the order in which slices are numbered."""
+cdef dict new_results(Job* job, cnp.ndarray values, list order, tuple fields):
+    """An array over the kept axes for each field, laid out in the order in which slices are numbered."""
     cdef cnp.npy_intp[<int>MAX_DIMS] shape
-    cdef int i, axis
+    cdef int i, axis, field
+    cdef bint counts
+    cdef cnp.ndarray result
     for i, axis in enumerate(order):
         shape[i] = values.shape[axis]
-    result = cnp.PyArray_EMPTY(len(order), shape, type_number, 0)
-    if len(order) > 1:
-        return result.transpose([order.index(axis) for axis in sorted(order)])
-    return result
+    for field in range(N_FIELDS):
+        job.out[field] = NULL
+    # One large block gets huge pages from NumPy, where several smaller ones would fault page by page.
+    block = np.empty((len(fields), job.source.outer.size)) if job.source.outer.size > CHUNK else None
+    results = {}
+    for i, name in enumerate(fields):
+        field = FIELD_NUMBERS[name]
+        counts = COUNT <= field <= N_HIGH
+        if block is None:
+            result = cnp.PyArray_EMPTY(len(order), shape, cnp.NPY_INT64 if counts else cnp.NPY_DOUBLE, 0)
+        else:
+            result = block[i].view(np.int64 if counts else np.float64).reshape([values.shape[axis] for axis in order])
+        job.out[field] = cnp.PyArray_DATA(result)
+        job.sums |= field >= N_LOW
+        results[name] = result.transpose([order.index(axis) for axis in sorted(order)]) if len(order) > 1 else result
+    return results
 
 
 def summarize(
@@ -280,20 +309,11 @@ def summarize(
     """Return the named fields, the number of empty slices, and the number with a value left out."""
     cdef Job job
     cdef Watch watch = Watch(progress)
-    cdef cnp.ndarray result
-    cdef int field, status, worker
+    cdef int status, worker
     order = open_source(&job.source, values, mask, weights, axes)
     job.rule, job.ddof, job.weighted = &rule.settings, ddof, job.source.data[<int>WEIGHTS] != NULL
     job.sums, job.empty, job.partial = rule.settings.method == Method.ORDINARY, 0, 0
-    for field in range(N_FIELDS):
-        job.out[field] = NULL
-    results = {}
-    for name in fields:
-        field = FIELD_NUMBERS[name]
-        result = new_result(values, order, cnp.NPY_INT64 if COUNT <= field <= N_HIGH else cnp.NPY_DOUBLE)
-        results[name], job.out[field] = result, cnp.PyArray_DATA(result)
-        job.sums |= field >= N_LOW
-
+    results = new_results(&job, values, order, fields)
     cdef Crew across = plan(&job, workers, watch)
     job.scratch = <Scratch*>calloc(across.workers, sizeof(Scratch))
     if job.scratch == NULL:

@@ -7,6 +7,7 @@ cdef extern from "vector_types.h" nogil:
     enum:
         LANES
         SLACK
+        FETCH_AHEAD
 
     void prefetch(const void* address)
 
@@ -27,7 +28,15 @@ cdef extern from "vector_types.h" nogil:
         int64_t under_centre, over_centre
         double first, second  # of the measured values inside the window
 
+    ctypedef struct Screen:
+        double limit, tie
+        double[4] usual_after  # the widest usual gap after 2, 3, 5 and 9 distinct values
+        double[16] count, depth, usual, middle
+        double[16] lower, upper  # the core's edges going in; the bounds, or NaN, coming out
+
     ctypedef struct Loops:
+        # impact.foresee for a whole sorted tile, without branches
+        void (*screen_tile)(const double* sorted, ptrdiff_t rows, Screen* screen) noexcept nogil
         # sorted = np.sort(tile, axis=0), with inf for NaN; counts = the values present in each lane
         void (*sort_tile)(
             const double* tile, ptrdiff_t rows, const int32_t* pairs, ptrdiff_t n_pairs,
@@ -37,8 +46,10 @@ cdef extern from "vector_types.h" nogil:
         void (*tile_sums)(
             const double* x, const double* w, ptrdiff_t rows, const Window* windows, int remove, Sums* sums
         ) noexcept nogil
+        # Meanwhile it fetches x[ahead:ahead + n] into the cache.
         void (*add_sums)(
-            const double* x, const double* w, ptrdiff_t n, const Window* window, int remove, Sums* sums
+            const double* x, const double* w, ptrdiff_t n, ptrdiff_t ahead, const Window* window,
+            int remove, Sums* sums,
         ) noexcept nogil
         # low = x[x < lower]; high = x[x > upper]; values within tie of the centre count as on it
         void (*pack_tails)(

@@ -53,6 +53,78 @@ static void NAME(sort_tile)(const double *tile, ptrdiff_t rows, const int32_t *p
 }
 
 typedef struct {
+    V count, depth, usual, middle, sd, allowed;
+} NAME(Sure);
+
+/* Takes the steps that surely pass, from `edge` along rows from, from + way, ... before `to`.
+ * Returns the bound reached; gap and outside describe the step not taken, and are 0 if none is left. */
+ALWAYS_INLINE V NAME(sure_steps)(const double *u, ptrdiff_t from, ptrdiff_t to, int way, const NAME(Sure) *sure,
+                                 V edge, V base, V *gap, V *outside) {
+    V zero = v_set(0.0), sign = v_set(way);
+    *gap = *outside = zero;
+    for (ptrdiff_t i = from; i != to; i += way) {
+        V next = v_load(u + i * LANES), step = v_mul(sign, v_sub(next, edge));
+        V beyond = way > 0 ? v_sub(sure->count, v_set((double)i)) : v_set(i + 1.0);
+        M active = v_both(v_both(v_lt(zero, beyond), v_le(beyond, sure->depth)), v_le(*outside, zero));
+        V reach = v_add(v_mul(sign, v_sub(edge, sure->middle)), sure->sd);
+        V rise = v_mul(v_mul(beyond, step), v_add(v_add(reach, reach), step));
+        M doubt = v_both(v_lt(v_mul(sure->usual, v_mul(sign, v_sub(edge, base))), step), v_lt(sure->allowed, rise));
+        *gap = v_choose(v_both(active, doubt), step, *gap);
+        *outside = v_choose(v_both(active, doubt), beyond, *outside);
+        edge = v_choose(v_both(active, v_le(*outside, zero)), next, edge);
+    }
+    return edge;
+}
+
+/* Whether no step is left, or the next is surely refused and lies within the depth that ties allow. */
+ALWAYS_INLINE M NAME(sure_stop)(const Screen *screen, V count, V distinct, V usual, V growth, V outside) {
+    V impact = v_mul(v_mul(v_set(4.0), v_mul(outside, v_sub(count, outside))), v_mul(growth, growth));
+    M refused = v_both(v_lt(v_mul(v_set(screen->limit), v_mul(count, count)), impact), v_lt(usual, growth));
+    refused = v_both(refused, v_le(v_mul(v_set(5.0), outside), v_add(distinct, v_set(4.0))));
+    return v_le(v_choose(refused, v_set(0.0), outside), v_set(0.0));
+}
+
+static void NAME(screen_tile)(const double *sorted, ptrdiff_t rows, Screen *screen) {
+    ptrdiff_t deepest = 0, top_start = rows;
+    for (int lane = 0; lane < LANES; lane++) {
+        ptrdiff_t depth = (ptrdiff_t)screen->depth[lane], start = (ptrdiff_t)screen->count[lane] - depth;
+        deepest = depth > deepest ? depth : deepest;
+        top_start = start < top_start ? start : top_start;
+    }
+    for (int lane = 0; lane < LANES; lane += WIDTH) {
+        const double *u = sorted + lane;
+        V count = v_load(screen->count + lane), middle = v_load(screen->middle + lane);
+        V low = v_load(screen->lower + lane), high = v_load(screen->upper + lane);
+        V tie = v_mul(v_set(screen->tie), v_max(v_abs(low), v_abs(high)));
+        V one = v_set(1.0), first = v_set(0.0), second = first, distinct = one, last = v_sub(low, middle);
+        for (ptrdiff_t i = 0; i < rows; i++) {
+            V d = v_sub(v_min(v_max(v_load(u + i * LANES), low), high), middle);
+            distinct = v_add(distinct, v_keep(v_lt(tie, v_sub(d, last)), one));
+            first = v_add(first, d);
+            second = v_add(second, v_mul(d, d));
+            last = d;
+        }
+        V absent = v_sub(v_set((double)rows), count), each = v_div(one, count); /* these were clipped to high */
+        first = v_mul(v_sub(first, v_mul(absent, last)), each);
+        V var = v_sub(v_mul(v_sub(second, v_mul(absent, v_mul(last, last))), each), v_mul(first, first));
+        NAME(Sure) sure = {count, v_load(screen->depth + lane), v_load(screen->usual + lane), middle, v_sqrt(var),
+                           v_mul(v_mul(v_set(screen->limit), var), count)};
+
+        V left, below, right, above, usual = v_set(screen->usual_after[0]);
+        V lower = NAME(sure_steps)(u, deepest - 1, -1, -1, &sure, low, high, &left, &below);
+        V upper = NAME(sure_steps)(u, top_start, rows, 1, &sure, high, low, &right, &above);
+        for (int i = 1; i < 4; i++)
+            usual = v_choose(v_lt(v_set(1 << i), distinct), v_set(screen->usual_after[i]), usual);
+        V unit = v_div(one, v_sub(upper, lower));
+        M settled = v_both(v_lt(one, distinct), v_both(v_lt(v_set(1e-280), var), v_lt(var, v_set(1e280))));
+        settled = v_both(settled, NAME(sure_stop)(screen, count, distinct, usual, v_mul(left, unit), below));
+        settled = v_both(settled, NAME(sure_stop)(screen, count, distinct, usual, v_mul(right, unit), above));
+        v_store(screen->lower + lane, v_choose(settled, lower, v_set(NAN)));
+        v_store(screen->upper + lane, upper);
+    }
+}
+
+typedef struct {
     V lower, upper, centre, scale;
     C count, below, above;
     V raw, first, second, reach, raw_weight, weight, weight_squares;
@@ -126,11 +198,12 @@ static void NAME(tile_sums)(const double *x, const double *w, ptrdiff_t rows, co
     EACH_CASE(NAME(tile_case), w, remove, x, w, rows, windows, sums)
 }
 
-ALWAYS_INLINE void NAME(run_case)(const double *x, const double *w, ptrdiff_t n, const Window *window,
-                                  Sums *sums, int weighted, int remove) {
+ALWAYS_INLINE void NAME(run_case)(const double *x, const double *w, ptrdiff_t n, ptrdiff_t ahead,
+                                  const Window *window, Sums *sums, int weighted, int remove) {
     NAME(Running) r = NAME(start)(v_set(window->lower), v_set(window->upper), v_set(window->centre),
                                   v_set(window->scale));
     EACH_VECTOR(x, n,
+        prefetch(x + i + ahead);
         V weight = !weighted ? v : i + WIDTH <= n ? v_load(w + i) : NAME(load_rest)(w + i, n - i);
         NAME(accumulate)(&r, v, weight, weighted, remove);
     )
@@ -150,9 +223,9 @@ ALWAYS_INLINE void NAME(run_case)(const double *x, const double *w, ptrdiff_t n,
     }
 }
 
-static void NAME(add_sums)(const double *x, const double *w, ptrdiff_t n, const Window *window,
-                           int remove, Sums *sums) {
-    EACH_CASE(NAME(run_case), w, remove, x, w, n, window, sums)
+static void NAME(add_sums)(const double *x, const double *w, ptrdiff_t n, ptrdiff_t ahead,
+                           const Window *window, int remove, Sums *sums) {
+    EACH_CASE(NAME(run_case), w, remove, x, w, n, ahead, window, sums)
 }
 
 static void NAME(pack_tails)(const double *x, ptrdiff_t n, const Window *window, double tie,
@@ -162,6 +235,7 @@ static void NAME(pack_tails)(const double *x, ptrdiff_t n, const Window *window,
     V first = v_set(0.0), second = first;
     ptrdiff_t n_low = 0, n_high = 0;
     EACH_VECTOR(x, n,
+        prefetch(x + i + FETCH_AHEAD);
         n_low += v_pack(low + n_low, v, v_lt(v, lower));
         n_high += v_pack(high + n_high, v, v_lt(upper, v));
         V d = v_keep(v_both(v_le(lower, v), v_le(v, upper)), v_mul(v_sub(v, centre), scale));
@@ -195,6 +269,7 @@ static ptrdiff_t NAME(pack_between)(const double *x, ptrdiff_t n, double from, d
     C count = c_zero(), low = count, high = count, up_to = count, from_upper = count;
     ptrdiff_t packed = 0;
     EACH_VECTOR(x, n,
+        prefetch(x + i + FETCH_AHEAD);
         packed += v_pack(out + packed, v, v_both(v_lt(lower, v), v_lt(v, upper)));
         count = c_add(count, v_le(v, v));
         low = c_add(low, v_lt(v, lower));
@@ -229,6 +304,6 @@ static void NAME(partition)(const double *x, ptrdiff_t n, double at, double *les
 }
 
 static const Loops NAME(loops) = {
-    NAME(sort_tile), NAME(tile_sums), NAME(add_sums), NAME(pack_tails), NAME(pack_between),
+    NAME(screen_tile), NAME(sort_tile), NAME(tile_sums), NAME(add_sums), NAME(pack_tails), NAME(pack_between),
     NAME(pack_present), NAME(partition),
 };

@@ -7,6 +7,7 @@
 
 #define LANES 16 /* slices in a tile */
 #define SLACK 8  /* spare values at the end of a buffer that a loop packs into */
+#define FETCH_AHEAD 512 /* values between a pass over memory and its prefetching */
 
 #if defined(__GNUC__)
 #define prefetch(address) __builtin_prefetch(address)
@@ -31,9 +32,15 @@ typedef struct {
 } Tally;
 
 typedef struct {
+    double limit, tie, usual_after[4];
+    double count[LANES], depth[LANES], usual[LANES], middle[LANES], lower[LANES], upper[LANES];
+} Screen;
+
+typedef struct {
+    void (*screen_tile)(const double *, ptrdiff_t, Screen *);
     void (*sort_tile)(const double *, ptrdiff_t, const int32_t *, ptrdiff_t, double *, int64_t *);
     void (*tile_sums)(const double *, const double *, ptrdiff_t, const Window *, int, Sums *);
-    void (*add_sums)(const double *, const double *, ptrdiff_t, const Window *, int, Sums *);
+    void (*add_sums)(const double *, const double *, ptrdiff_t, ptrdiff_t, const Window *, int, Sums *);
     void (*pack_tails)(const double *, ptrdiff_t, const Window *, double, double *, double *, Tally *);
     ptrdiff_t (*pack_between)(const double *, ptrdiff_t, double, double, double *, Tally *);
     ptrdiff_t (*pack_present)(const double *, ptrdiff_t, double *);

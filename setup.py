@@ -17,12 +17,16 @@ UNIX_FLAGS = ["-O3", "-fno-math-errno", "-ffp-contract=off", "-pthread", "-g" if
 
 
 def extension(source: Path) -> Extension:
+    """Describe the extension module of one Cython file."""
     return Extension(
         f"robuststat._core.{source.stem}",
         [source.as_posix()],
         include_dirs=[CORE.as_posix(), np.get_include()],
         depends=[header.as_posix() for header in sorted(CORE.glob("*.h"))],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+        define_macros=[
+            ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+            ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+        ],
         extra_compile_args=[] if sys.platform == "win32" else UNIX_FLAGS,
         extra_link_args=[] if sys.platform == "win32" else ["-pthread"],
     )

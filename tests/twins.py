@@ -71,8 +71,11 @@ def cliff(u, k, walked, max_impact):
     """Return the upper bound `walked`, or the first cliff if the walk multiplied its reach."""
     m = len(u)
     reach = np.maximum(u - max(u[k], u[np.isfinite(u)][0]), 0)
-    ranks = np.arange(k, CLIFF_COUNT - 1, -1)
-    here, there = m - 1 - ranks, m - 1 - 3 * ranks // 4
+    end = np.searchsorted(u, walked, side="right")
+    leaps = np.flatnonzero(reach[end:] > CLIFF_RATIO * LEEWAY * reach[end - 1 : -1])
+    end = end + leaps[0] if len(leaps) else m  # up to a leap, what the walk refused is part of the tail
+    ranks = np.arange(k - (m - end), CLIFF_COUNT - 1, -1)
+    here, there = end - 1 - ranks, end - 1 - 3 * ranks // 4
     steep = (reach[here] > 0) & (reach[there] > CLIFF_RATIO * LEEWAY * reach[here])
     steep &= reach[np.searchsorted(u, walked)] > CLIFF_RATIO * reach[here]
     if not steep.any():
@@ -82,7 +85,7 @@ def cliff(u, k, walked, max_impact):
     # The variance when clipped at each value in turn.
     var = (np.cumsum(z**2) + beyond * z**2) / m - ((np.cumsum(z) + beyond * z) / m) ** 2
     cliffs = here[~(var[there] <= (1 + max_impact) ** 2 * LEEWAY * var[here])]
-    return u[cliffs[0]] if len(cliffs) and len(np.unique(u[cliffs[0] + 1 :])) >= CLIFF_COUNT else walked
+    return u[cliffs[0]] if len(cliffs) and len(np.unique(u[cliffs[0] + 1 : end])) >= CLIFF_COUNT else walked
 
 
 def impact_bounds(x, core=0.9, max_impact=0.2):

@@ -249,3 +249,21 @@ def test_bad_bounds_from_a_users_rule(answer):
 def test_a_bad_action_of_a_users_rule():
     with pytest.raises(ValueError, match="action"):
         rs.mean([1, 2, 3], rule=Fixed((0, 1), "drop"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("share", [0.001, 0.01])
+def test_a_sentinel_does_not_make_a_cliff_of_a_real_tail(seed, share):
+    real = np.random.default_rng(seed).lognormal(size=300_000)
+    x = np.r_[real, np.full(int(share * len(real)), 999999.0)]
+    assert np.count_nonzero(real > rs.describe(x).upper) <= 3
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.int16, ">i2"])
+@pytest.mark.parametrize("rule", ["impact", "winsorize"])
+def test_long_slices_of_small_integers_equal_floats(dtype, rule):
+    rng, limits = np.random.default_rng(0), np.iinfo(np.dtype(dtype))
+    x = rng.normal(limits.min / 2 + limits.max / 2, 2 + limits.max / 300, 400_000).astype(dtype)
+    x[::97], x[::1013] = limits.max, limits.min
+    ours, expected = rs.describe(x, rule=rule), rs.describe(x.astype(float), rule=rule)
+    assert (ours.lower, ours.upper, ours.mean) == (expected.lower, expected.upper, expected.mean)

@@ -18,6 +18,7 @@ def check_number(
     """Return `value` as a float if it lies in the interval, whose `ends` are brackets as in mathematics."""
     if not isinstance(value, float | int | Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, got {value!r}.")
-    if not (low < value < high or (value == low and ends[0] == "[") or (value == high and ends[1] == "]")):
+    number = float(value)
+    if not (low < number < high or (number == low and ends[0] == "[") or (number == high and ends[1] == "]")):
         raise ValueError(f"{name} must lie in {ends[0]}{low:g}, {high:g}{ends[1]}, got {value!r}.")
-    return float(value)
+    return number

@@ -222,9 +222,13 @@ cdef inline bint foresee(
     return True
 
 
+cdef inline Py_ssize_t entry(const Ordered* o, int way, Py_ssize_t rank) noexcept nogil:
+    """The entry with `rank` values beyond it on one side: -1 is the lower, 1 the upper."""
+    return from_top(o, rank) if way > 0 else from_bottom(o, rank)
+
+
 cdef inline double beyond(const Ordered* o, int way, Py_ssize_t rank) noexcept nogil:
-    """The value with `rank` others beyond it on one side: -1 is the lower, 1 the upper."""
-    return at(o, from_top(o, rank) if way > 0 else from_bottom(o, rank))
+    return at(o, entry(o, way, rank))
 
 
 cdef inline void unclip(const Ordered* o, State* state, int way, Py_ssize_t rank) noexcept nogil:
@@ -248,22 +252,29 @@ cdef double cliff(
     cdef double base = 0.5 * at(o, s if way > 0 else e), ratio = CLIFF_RATIO * LEEWAY
     cdef double near = way * (0.5 * at(o, e if way > 0 else s) - base), here, there
     cdef double walked = way * (0.5 * bound - base)
-    cdef Py_ssize_t rank, further, end = o.listed - 1 if way > 0 else 0, far = 0
+    cdef Py_ssize_t rank, further, end = o.listed - 1 if way > 0 else 0, far = 0, apart = 0
     cdef State before = State(s, e, 1, 1, 0, 0, 0, 0), after = before
     cdef bint started = False
     if not walked > CLIFF_RATIO * near:
         return bound
     while far < k and way * (0.5 * beyond(o, way, far) - base) > ratio * near:
         far += 1
-    for rank in range(min(k, <Py_ssize_t>(far / CLIFF_KEEP) + 1), CLIFF_COUNT - 1, -1):
-        further = <Py_ssize_t>(CLIFF_KEEP * rank)
+    # Values refused past a gap that is itself a leap, such as a sentinel, say nothing about the tail before it.
+    while apart < k and way * beyond(o, way, apart) > way * bound:
+        apart += 1
+    while apart and not (
+        way * (0.5 * beyond(o, way, apart - 1) - base) > ratio * way * (0.5 * beyond(o, way, apart) - base)
+    ):
+        apart -= 1
+    for rank in range(min(k, <Py_ssize_t>(far / CLIFF_KEEP) + 1), apart + CLIFF_COUNT - 1, -1):
+        further = apart + <Py_ssize_t>(CLIFF_KEEP * (rank - apart))
         here = way * (0.5 * beyond(o, way, rank) - base)
         there = way * (0.5 * beyond(o, way, further) - base)
         if not walked > CLIFF_RATIO * here:
             break
         if not there > ratio * here or here < 0 or tied(beyond(o, way, rank), 2 * base, o.tie):
             continue
-        if distinct_beyond(o, way, rank) < CLIFF_COUNT:
+        if distinct(o, entry(o, way, rank - 1), way, entry(o, way, apart), CLIFF_COUNT) < CLIFF_COUNT:
             break
         if not started:
             before = clipped(o, s, e, at(o, s) + min(2 * here, 1e308) * (-1 if at(o, s) > 0 else 1))
@@ -271,16 +282,8 @@ cdef double cliff(
         unclip(o, &before, way, rank)
         unclip(o, &after, way, further)
         if not after.var * (before.unit / after.unit) ** 2 <= (1 + limit) * LEEWAY * before.var:
-            return at(o, last_tie(o, from_top(o, rank) if way > 0 else from_bottom(o, rank), way, end))
+            return at(o, last_tie(o, entry(o, way, rank), way, end))
     return bound
-
-
-cdef inline Py_ssize_t distinct_beyond(const Ordered* o, int way, Py_ssize_t rank) noexcept nogil:
-    """Count the distinct values among the `rank` outermost, up to CLIFF_COUNT."""
-    cdef Py_ssize_t first, last, inner = from_top(o, rank - 1) if way > 0 else from_bottom(o, rank - 1)
-    finite_ends(o, &first, &last)
-    cdef Py_ssize_t end = last if way > 0 else first
-    return distinct(o, inner, way, end, CLIFF_COUNT) + (end != (o.listed - 1 if way > 0 else 0))
 
 
 cdef Py_ssize_t start_depth(const Impact* rule, Py_ssize_t count) noexcept nogil:

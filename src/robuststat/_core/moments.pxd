@@ -34,6 +34,10 @@ cdef inline bint off_scale(const Sums* sums) noexcept nogil:
     return sums.reach > 1e140 or 0 < sums.reach < 1e-140
 
 
+cdef inline bint raw_overflow(const Sums* sums) noexcept nogil:
+    return not isfinite(sums.raw) and sums.below + sums.above > 0
+
+
 cdef inline Moments moments(const Sums* sums, const Window* window) noexcept nogil:
     cdef Moments m
     cdef double each = 1 / sums.weight, shift = sums.first * each

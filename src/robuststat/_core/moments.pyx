@@ -1,6 +1,6 @@
 """Sums of a slice within its bounds, about a centre and on a scale that keep every digit."""
 
-from libc.math cimport ldexp
+from libc.math cimport INFINITY, ldexp
 from libc.string cimport memset
 
 from robuststat._core.parallel cimport NO_MEMORY, OK, reserve, run
@@ -91,4 +91,13 @@ cdef int settled_sums(const Slice* s, Window* window, bint remove, Sums* sums) n
             window.centre, window.scale = centre, 1
         else:
             break
-    return OK
+    return mend_raw_sum(s, sums) if raw_overflow(sums) else OK
+
+
+cdef int mend_raw_sum(const Slice* s, Sums* sums) noexcept nogil:
+    """Sum the raw values on a smaller scale: two sentinels of DBL_MAX overflow, but their mean does not."""
+    cdef Window everything = Window(-INFINITY, INFINITY, 0, ldexp(1, -RESCALE))
+    cdef Sums scaled
+    cdef int status = sum_slice(s, &everything, False, &scaled)
+    sums.raw, sums.raw_weight = scaled.first, sums.raw_weight * everything.scale
+    return status

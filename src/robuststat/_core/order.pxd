@@ -1,4 +1,5 @@
 from libc.math cimport fabs, isfinite
+from libc.stdint cimport uint16_t
 
 from robuststat._core.source cimport Slice
 
@@ -13,6 +14,8 @@ cdef struct Ordered:
     double centre, scale, first, second  # the hidden values' sums of (x - centre) * scale and its square
     double tie
     const Slice* origin
+    const uint16_t* codes  # if not NULL, entry i is codes[i] + least, in a quarter of the memory
+    double least
 
 
 # How many values a side must be listed, in a slice with `count` values.
@@ -28,11 +31,11 @@ cdef double sample_margin(Py_ssize_t size, Py_ssize_t drawn, double share) noexc
 
 
 cdef inline Ordered sorted_values(const double* u, Py_ssize_t step, Py_ssize_t n, double tie) noexcept nogil:
-    return Ordered(u, step, n, n // 2, n, -1, u[n // 2 * step] if n else 0, 1, 0, 0, tie, NULL)
+    return Ordered(u, step, n, n // 2, n, -1, u[n // 2 * step] if n else 0, 1, 0, 0, tie, NULL, NULL, 0)
 
 
 cdef inline double at(const Ordered* o, Py_ssize_t i) noexcept nogil:
-    return o.u[i * o.step]
+    return o.u[i * o.step] if o.codes == NULL else o.codes[i] + o.least
 
 
 cdef inline Py_ssize_t from_bottom(const Ordered* o, Py_ssize_t rank) noexcept nogil:

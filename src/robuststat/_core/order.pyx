@@ -1,7 +1,8 @@
 """Puts a slice in order, or only its tails, whose inner edges are guessed from a sample."""
 
-from libc.math cimport sqrt
-from libc.stdint cimport int64_t, uint64_t
+from libc.math cimport isnan, sqrt
+from libc.stdint cimport int64_t, uint16_t, uint64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memmove, memset
 
 from robuststat._core.parallel cimport NO_MEMORY, OK, fetch_add, reserve, run
@@ -14,6 +15,7 @@ cdef enum:
     MIN_SAMPLE = 16
     MAX_SAMPLE = 16384
     CACHE_SLOTS = 256
+    CODES = 65536  # values of a 16-bit integer
     MISSED = -1  # the sample misled
 
 
@@ -67,11 +69,16 @@ cdef struct Sweep:
     Window window
     Tail[2] tails
     Tally* tallies
+    int64_t* histograms  # CODES counts for each worker, if small integers are counted and not copied
 
 
-cdef inline void append(Tail* tail, const double* values, Py_ssize_t n) noexcept nogil:
-    cdef int64_t start = fetch_add(&tail.size, n)
-    if start + n <= tail.room:
+cdef inline void append(Sweep* sweep, int side, const double* values, Py_ssize_t n, int worker) noexcept nogil:
+    cdef Tail* tail = &sweep.tails[side]
+    cdef int64_t i, start = fetch_add(&tail.size, n)
+    if sweep.histograms != NULL:
+        for i in range(n):
+            sweep.histograms[worker * CODES + <uint16_t><int>(values[i] - sweep.slice.source.least)] += 1
+    elif start + n <= tail.room:
         memcpy(tail.values + start, values, n * sizeof(double))
 
 
@@ -91,8 +98,8 @@ cdef int sweep_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogil
         )
         start += n
         if start == stop or max(tally.low, tally.high) > BLOCK:
-            append(&sweep.tails[0], low, tally.low)
-            append(&sweep.tails[1], high, tally.high)
+            append(sweep, 0, low, tally.low, worker)
+            append(sweep, 1, high, tally.high, worker)
             tally.low = tally.high = 0
     sweep.tallies[chunk] = tally
     return OK
@@ -128,18 +135,16 @@ cdef int choose_window(const Slice* s, double share, Sweep* sweep) noexcept nogi
     return OK
 
 
-cdef int collect_tails(const Slice* s, Sweep* sweep, Tally* total) noexcept nogil:
-    """Fill the scratch with the low tail, two free places and the high tail, unsorted."""
+cdef int list_values(const Slice* s, Sweep* sweep, Ordered* o) noexcept nogil:
+    """List the low tail, the window's two edges and the high tail."""
     cdef Tail* tails = sweep.tails
-    cdef Py_ssize_t i
+    cdef double* u
     cdef int status
-    sweep.slice = s
-    sweep.tallies = <Tally*>reserve(&s.scratch.partials, chunks(s) * sizeof(Tally) // sizeof(double))
     while True:
-        tails[0].values = reserve(&s.scratch.values, tails[0].room + 2 + tails[1].room)
-        if tails[0].values == NULL or sweep.tallies == NULL:
+        u = reserve(&s.scratch.values, tails[0].room + 2 + tails[1].room)
+        if u == NULL:
             return NO_MEMORY
-        tails[1].values = tails[0].values + tails[0].room + 2
+        tails[0].values, tails[1].values = u, u + tails[0].room + 2
         tails[0].size = tails[1].size = 0
         status = run(s.crew, chunks(s), sweep_chunk, sweep)
         if status != OK:
@@ -147,8 +152,45 @@ cdef int collect_tails(const Slice* s, Sweep* sweep, Tally* total) noexcept nogi
         if tails[0].size <= tails[0].room and tails[1].size <= tails[1].room:
             break
         tails[0].room, tails[1].room = tails[0].size, tails[1].size
-    memmove(tails[0].values + tails[0].size + 2, tails[1].values, tails[1].size * sizeof(double))
-    tails[1].values = tails[0].values + tails[0].size + 2
+    status = run(s.crew, 2, sort_tail, sweep)
+    memmove(u + tails[0].size + 2, tails[1].values, tails[1].size * sizeof(double))
+    u[tails[0].size], u[tails[0].size + 1] = sweep.window.lower, sweep.window.upper
+    o.u, o.codes = u, NULL
+    return status
+
+
+cdef int list_codes(const Slice* s, Sweep* sweep, Ordered* o) noexcept nogil:
+    """list_values for small integers, by a counting sort."""
+    cdef Py_ssize_t code, worker, workers = s.crew.workers
+    cdef uint16_t* out
+    sweep.histograms = <int64_t*>calloc(workers * CODES, sizeof(int64_t))
+    if sweep.histograms == NULL:
+        return NO_MEMORY
+    sweep.tails[0].size = sweep.tails[1].size = 0
+    cdef int status = run(s.crew, chunks(s), sweep_chunk, sweep)
+    o.least = s.source.least
+    o.codes = out = <uint16_t*>reserve(&s.scratch.values, (sweep.tails[0].size + sweep.tails[1].size) // 4 + 2)
+    sweep.histograms[<int>(sweep.window.lower - o.least)] += 1
+    sweep.histograms[<int>(sweep.window.upper - o.least)] += 1
+    for code in range(CODES if out != NULL else 0):
+        for worker in range(workers):
+            for _ in range(sweep.histograms[worker * CODES + code]):
+                out[0] = code
+                out += 1
+    free(sweep.histograms)
+    return status if out != NULL else NO_MEMORY
+
+
+cdef int list_tails(const Slice* s, Sweep* sweep, Ordered* o, Tally* total) noexcept nogil:
+    cdef Py_ssize_t i
+    sweep.slice, sweep.histograms = s, NULL
+    sweep.tallies = <Tally*>reserve(&s.scratch.partials, chunks(s) * sizeof(Tally) // sizeof(double))
+    if sweep.tallies == NULL:
+        return NO_MEMORY
+    cdef bint countable = s.size > 4 * CODES and not isnan(s.source.least)
+    cdef int status = list_codes(s, sweep, o) if countable else list_values(s, sweep, o)
+    if status != OK:
+        return status
     total[0] = sweep.tallies[0]
     for i in range(1, chunks(s)):
         total.count += sweep.tallies[i].count
@@ -166,27 +208,24 @@ cdef int try_tails(const Slice* s, Depth depth, const void* rule, Ordered* o) no
     cdef Tally total
     cdef int status = choose_window(s, <double>depth(rule, s.size) / s.size, &sweep)
     if status == OK:
-        status = collect_tails(s, &sweep, &total)
+        status = list_tails(s, &sweep, o, &total)
     if status != OK:
         return status
     cdef Py_ssize_t low = sweep.tails[0].size, listed = low + 2 + sweep.tails[1].size
     if min(total.up_to_lower, total.from_upper) < depth(rule, total.count) or listed >= total.count:
         return MISSED
-    status = run(s.crew, 2, sort_tail, &sweep)
-
     cdef Window* w = &sweep.window
-    cdef double* u = sweep.tails[0].values
-    u[low], u[low + 1] = w.lower, w.upper
     cdef double a = (w.lower - w.centre) * w.scale, b = (w.upper - w.centre) * w.scale
     cdef Py_ssize_t central = total.count - total.under_centre - total.over_centre
     o[0] = Ordered(
-        u, 1, listed, low + 1, total.count, central,
+        o.u, 1, listed, low + 1, total.count, central,
         w.centre, w.scale, total.first - a - b, total.second - a * a - b * b, s.source.tie, s,
+        o.codes, s.source.least,
     )
     # A value off the centre could be the commonest only by making up most of one side.
     if max(total.under_centre, total.over_centre) > max(central, total.count - 5 * depth(rule, total.count)):
         o.commonest = -1
-    return status
+    return OK
 
 
 cdef int order_tails(const Slice* s, Depth depth, const void* rule, Ordered* o) noexcept nogil:

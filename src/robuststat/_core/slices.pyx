@@ -19,6 +19,7 @@ from robuststat._core.moments cimport (
     off_centre,
     off_scale,
     place_centre,
+    raw_overflow,
     settled_sums,
 )
 from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, Watch, fetch_add, reserve, run
@@ -185,7 +186,7 @@ cdef int do_tile(const Job* job, Slice* s, Py_ssize_t first, Py_ssize_t lanes, T
         for lane in range(lanes):
             if not job.weighted:
                 count_as_weights(&sums[lane], job.rule.remove)
-            if off_centre(&sums[lane]) or off_scale(&sums[lane]):
+            if off_centre(&sums[lane]) or off_scale(&sums[lane]) or raw_overflow(&sums[lane]):
                 s.index = first + lane
                 status |= settled_sums(s, &windows[lane], job.rule.remove, &sums[lane])
     record(job, first, lanes, counts, windows, sums, tally)

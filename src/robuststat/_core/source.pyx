@@ -61,6 +61,9 @@ cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple a
     source.type_number = cnp.PyArray_TYPE(values)
     source.itemsize = cnp.PyArray_ITEMSIZE(values)
     source.swapped = cnp.PyArray_ISBYTESWAPPED(values)
+    source.least = NAN
+    if source.itemsize <= 2 and not cnp.PyArray_ISFLOAT(values):
+        source.least = -32768 if cnp.PyArray_ISSIGNED(values) else 0
     # A few roundings of float64 arithmetic. float32 gets fewer, as it has few digits to spare.
     source.tie = 2.0 * FLT_EPSILON if source.type_number == cnp.NPY_FLOAT else 4 * DBL_EPSILON
 
@@ -148,9 +151,9 @@ cdef inline double widen(number value) noexcept nogil:
 cdef inline void convert(number* value, const char* data, Patch p, bint swapped, double* out) noexcept nogil:
     """`value` only selects the type. Loads go through memcpy, as data need not be aligned."""
     cdef number item
-    cdef Py_ssize_t run, i, byte, span = p.n * distance(p.stride)
+    cdef Py_ssize_t i, byte, size = sizeof(number), span = p.n * distance(p.stride)
     cdef bint scattered = distance(p.run_stride) >= FAR and span <= FAR
-    for run in range(p.runs):
+    for _ in range(p.runs):
         if scattered:
             # Soon needed: a later run of this patch, and this run of a later patch.
             byte = 0
@@ -159,8 +162,8 @@ cdef inline void convert(number* value, const char* data, Patch p, bint swapped,
                 byte += CACHE_LINE
         if swapped:
             for i in range(p.n):
-                for byte in range(<Py_ssize_t>sizeof(number)):
-                    (<char*>&item)[byte] = data[i * p.stride + <Py_ssize_t>sizeof(number) - 1 - byte]
+                for byte in range(size):
+                    (<char*>&item)[byte] = data[i * p.stride + size - 1 - byte]
                 out[i * p.step] = widen(item)
         elif p.stride == sizeof(number) and p.step == 1:
             for i in range(p.n):

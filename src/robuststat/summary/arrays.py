@@ -29,7 +29,7 @@ _KIND_NAMES = {
 
 def as_array(x: Any, name: str = "x") -> tuple[Array, Array | None]:
     """Return real numbers in their own dtype and, for a masked array, its mask."""
-    mask = None
+    mask: Any = None
     if type(x) is not np.ndarray:
         if isinstance(x, np.ndarray) and isinstance(x, np.ma.MaskedArray):
             mask = None if x.mask is np.ma.nomask else x.mask
@@ -82,7 +82,7 @@ def as_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
     given = axis if isinstance(axis, tuple | list) else (axis,)
     axes = []
     for item in given:
-        if isinstance(item, bool) or not hasattr(item, "__index__"):
+        if isinstance(item, bool) or not hasattr(item, "__index__") or getattr(item, "shape", ()) != ():
             raise TypeError(f"axis must be an integer, a tuple of integers or None, got {axis!r}.")
         if not -ndim <= item < ndim:
             raise np.exceptions.AxisError(item, ndim)
@@ -109,4 +109,5 @@ def as_weights(weights: Any, shape: tuple[int, ...], axes: tuple[int, ...]) -> A
     if least < 0:
         raise ValueError(f"weights must not be negative, but holds {least:g}.")
     # Weights are relative, so they can be scaled to where their products stay in range.
-    return w if most == 0 or 1e-6 < most < 1e6 else np.ldexp(w, -math.frexp(most)[1])
+    tops = w.max(axes, initial=0, keepdims=True)
+    return w if np.all((tops == 0) | ((tops > 1e-6) & (tops < 1e6))) else np.ldexp(w, -np.frexp(tops)[1])

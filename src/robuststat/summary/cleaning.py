@@ -35,7 +35,9 @@ def clean(
     array([ 1.,  2.,  3.,  4., nan])
     """
     rule = resolve(rule)
-    layout, lower, upper = _find_bounds(x, axis, Request(rule, ("lower", "upper"), nan_policy, workers), progress)
+    layout, lower, upper = _find_bounds(
+        x, axis, Request(rule, ("lower", "upper"), nan_policy, workers), progress
+    )
     if isinstance(layout, ArrayLayout):
         cleaned = apply_bounds(layout.values, layout.mask, lower, upper, rule)
         if isinstance(x, np.ndarray) and isinstance(x, np.ma.MaskedArray):
@@ -90,7 +92,9 @@ def _find_bounds(
 def _columns(layout: FrameLayout, lower: Array, upper: Array) -> Iterator[tuple[int, Array, Array, Array]]:
     """Yield each numeric column's position, values and bounds."""
     shape = (len(lower), len(layout.positions))
-    lower, upper = (np.broadcast_to(bound.reshape(len(bound), -1), shape) for bound in (lower, upper))
+    lower, upper = (
+        np.broadcast_to(bound.reshape(len(bound), *bound.shape[1:] or [1]), shape) for bound in (lower, upper)
+    )
     for i, position in enumerate(layout.positions):
         yield position, layout.frame.column(position), lower[:, i], upper[:, i]
 

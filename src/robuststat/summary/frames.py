@@ -14,7 +14,7 @@ import numpy as np
 
 from robuststat.summary.arrays import NUMERIC_KINDS, Array, as_array
 
-_NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
+_NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 
 
 class Frame(ABC):
@@ -62,8 +62,8 @@ class Frame(ABC):
         """Name some rows for a printed table."""
         return list(map(str, rows))
 
-    def aligned(self, values: Any, name: str) -> Any:
-        """Put a series that accompanies the frame in the order of the frame's rows."""
+    def aligned(self, values: Any, name: str, columns: Sequence[int] = (), across: bool = False) -> Any:
+        """Order labelled values like the rows and these columns. A series `across` follows the columns."""
         return values
 
     def matrix(self, positions: Sequence[int]) -> Array:
@@ -84,7 +84,8 @@ class PandasFrame(Frame):
     def __init__(self, native: Any) -> None:
         self.native, self.rows = native, len(native)
         self.is_series = native.ndim == 1
-        self._index, self._columns = native.index, None if self.is_series else native.columns
+        self._index: Any = native.index
+        self._columns: Any = None if self.is_series else native.columns
         self.names = [native.name] if self.is_series else native.columns.tolist()
         self.dtypes = [native.dtype] if self.is_series else list(native.dtypes)
 
@@ -99,7 +100,10 @@ class PandasFrame(Frame):
         dtype = self.dtypes[position]
         if dtype.kind != "O" or isinstance(dtype, self._pandas.CategoricalDtype):
             return dtype.kind in NUMERIC_KINDS
-        return self._pandas.api.types.infer_dtype(self._series(position)) in _NUMERIC_OBJECTS
+        series = self._series(position)
+        return self._pandas.api.types.infer_dtype(series) in _NUMERIC_OBJECTS or (
+            isinstance(dtype, np.dtype) and bool(series.isna().all())
+        )
 
     def column(self, position: int) -> Array:
         series = self._series(position)
@@ -162,13 +166,18 @@ class PandasFrame(Frame):
     def row_names(self, rows: list[int]) -> list[str]:
         return list(map(str, self._index.take(rows)))
 
-    def aligned(self, values: Any, name: str) -> Any:
-        index = self._index
-        if not isinstance(values, self._pandas.Series) or values.index.equals(index):
+    def aligned(self, values: Any, name: str, columns: Sequence[int] = (), across: bool = False) -> Any:
+        if not isinstance(values, self._pandas.Series | self._pandas.DataFrame):
             return values
-        if not (values.index.is_unique and index.isin(values.index).all()):
-            raise ValueError(f"{name} has an index that does not match x's; pass {name}.to_numpy() to go by position.")
-        return values.reindex(index)
+        wanted = [self._index] if self.is_series else [self._index, self._columns.take(columns)]
+        for axis, labels in enumerate(wanted[across:] if values.ndim == 1 else wanted):
+            if axis < values.ndim and not values.axes[axis].equals(labels):
+                if not (values.axes[axis].is_unique and labels.isin(values.axes[axis]).all()):
+                    raise ValueError(
+                        f"{name} has labels that do not match x's; pass {name}.to_numpy() to go by position."
+                    )
+                values = values.reindex(labels, axis=axis)
+        return values
 
 
 class NarwhalsFrame(Frame):
@@ -192,11 +201,15 @@ class NarwhalsFrame(Frame):
         return self._narwhals.new_series(name, values, dtype, backend=self._backend)
 
     def is_numeric(self, position: int) -> bool:
-        return bool(self.dtypes[position].is_numeric() or self.dtypes[position].is_boolean())
+        dtype = self.dtypes[position]
+        if dtype == self._narwhals.Unknown:  # as is a column of nothing but nulls
+            return bool(self._series(position).null_count() == self.rows)
+        return bool(dtype.is_numeric() or dtype.is_boolean())
 
     def column(self, position: int) -> Array:
         series, dtype, nw = self._series(position), self.dtypes[position], self._narwhals
-        if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128) or (not dtype.is_float() and series.null_count()):
+        exotic = dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128, nw.Unknown)
+        if exotic or (not dtype.is_float() and series.null_count()):
             series = series.cast(nw.Float64)
         return series.to_numpy()
 
@@ -228,7 +241,7 @@ class NarwhalsFrame(Frame):
             for j, column in columns.items()
         )
         native = (result.get_column(self.names[0]) if self.is_series else result).to_native()
-        return native.combine_chunks() if _is_arrow_array(self.native) else native
+        return native.combine_chunks() if _is_arrow(self.native, "Array") else native
 
     def without_data(self, keep_rows: bool) -> Frame:
         shell = copy.copy(self)
@@ -236,19 +249,25 @@ class NarwhalsFrame(Frame):
         return shell
 
 
-def _is_arrow_array(x: Any) -> bool:
-    return "pyarrow" in sys.modules and isinstance(x, sys.modules["pyarrow"].Array)
+def _is_arrow(x: Any, kind: str) -> bool:
+    return "pyarrow" in sys.modules and isinstance(x, getattr(sys.modules["pyarrow"], kind))
 
 
 def as_frame(x: Any) -> Frame | None:
     """Wrap a frame or a series; return None for anything else."""
     if isinstance(x, np.ndarray | list | tuple | range | float | int | str | np.generic):
         return None
-    if "pandas" in sys.modules and isinstance(x, sys.modules["pandas"].Series | sys.modules["pandas"].DataFrame):
+    if "pandas" in sys.modules and isinstance(
+        x, sys.modules["pandas"].Series | sys.modules["pandas"].DataFrame
+    ):
         return PandasFrame(x)
-    import narwhals as nw  # noqa: PLC0415  (arrays should not wait for it)
+    import narwhals as nw  # arrays should not wait for it
 
-    source = sys.modules["pyarrow"].chunked_array([x]) if _is_arrow_array(x) else x
+    source = x
+    if _is_arrow(x, "Array"):
+        source = sys.modules["pyarrow"].chunked_array([x])
+    elif _is_arrow(x, "RecordBatch"):
+        source = sys.modules["pyarrow"].table(x)
     wrapped = nw.from_native(source, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError(f"x is a lazy frame ({type(x).__name__}); collect it first.")

@@ -35,16 +35,22 @@ class Labels:
     def table(self, columns: dict[str, Array], shape: tuple[int, ...]) -> Any:
         """Return a frame with one row for each slice."""
         try:
-            import pandas as pd  # noqa: PLC0415  (optional)
+            import pandas as pd  # optional
         except ImportError:
-            raise ImportError("to_frame() on a summary of an array needs pandas: pip install pandas") from None
-        return pd.DataFrame(columns, pd.MultiIndex.from_product(map(range, shape)) if len(shape) > 1 else None)
+            raise ImportError(
+                "to_frame() on a summary of an array needs pandas: pip install pandas"
+            ) from None
+        return pd.DataFrame(
+            columns, pd.MultiIndex.from_product(map(range, shape)) if len(shape) > 1 else None
+        )
 
 
 class FrameLabels(Labels):
     """Labels the results of a frame: one for each column, one for each row, or a single one."""
 
-    def __init__(self, frame: Frame, positions: list[int], axes: tuple[int, ...], skipped: list[Hashable]) -> None:
+    def __init__(
+        self, frame: Frame, positions: list[int], axes: tuple[int, ...], skipped: list[Hashable]
+    ) -> None:
         self._frame, self._positions = frame.without_data(keep_rows=axes == (1,)), positions
         self._per_column, self._per_row = axes == (0,), axes == (1,)
         self.skipped = tuple(skipped)
@@ -92,6 +98,8 @@ class FrameLayout:
 
     def __init__(self, frame: Frame, axis: Axis, weights: Any) -> None:
         self.frame = frame
+        if isinstance(axis, str):
+            axis = {"index": 0, "columns": 1}.get(axis, axis)
         self.axes = (0,) if axis is None else tuple(sorted(as_axes(axis, 1 if frame.is_series else 2)))
         if not self.axes:
             raise ValueError("axis must name at least one axis of a frame or a series.")
@@ -112,7 +120,7 @@ class FrameLayout:
             weights = frame.column(self._weight_column)
         if frame.is_series:
             return request.run(frame.column(0), None, (0,), _plain_weights(frame.aligned(weights, "weights")))
-        weights = _plain_weights(weights if self.axes == (1,) else frame.aligned(weights, "weights"))
+        weights = _plain_weights(frame.aligned(weights, "weights", self.positions, self.axes == (1,)))
         if self.axes == (0,):
             return self._column_by_column(request, weights)
         if self.axes == (0, 1) and np.shape(weights) == (frame.rows,):
@@ -156,8 +164,12 @@ class FrameLayout:
 
 def _refuse(frame: Frame) -> None:
     if frame.is_series:
-        raise TypeError(f"x must hold real numbers, not text, dates or complex numbers; its dtype is {frame.dtypes[0]}.")
-    kinds = ", ".join(f"{name!r} ({dtype})" for name, dtype in zip(frame.names[:5], frame.dtypes, strict=False))
+        raise TypeError(
+            f"x must hold real numbers, not text, dates or complex numbers; its dtype is {frame.dtypes[0]}."
+        )
+    kinds = ", ".join(
+        f"{name!r} ({dtype})" for name, dtype in zip(frame.names[:5], frame.dtypes, strict=False)
+    )
     raise TypeError(f"x has no numeric column; it has {kinds or 'no columns'}.")
 
 

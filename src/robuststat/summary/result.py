@@ -82,8 +82,8 @@ class Summary:
             return spread * (np.sqrt(used - 1) / df)
 
     def interval(self, confidence: float = 0.95) -> Interval:
-        """Return Student's t interval for the mean, on one degree of freedom fewer than the unclipped values."""
-        from scipy.special import stdtrit  # noqa: PLC0415  (slow to import)
+        """Return the t interval for the mean, on one degree of freedom fewer than the unclipped values."""
+        from scipy.special import stdtrit  # slow to import
 
         level = (1 + check_number("confidence", confidence, 0, 1, "()")) / 2
         distinct, where = np.unique(self._degrees_of_freedom(), return_inverse=True)

@@ -101,7 +101,9 @@ def mean(
     >>> mean([[1, 2, 3, 4, 100], [1, 2, 3, 4, 5]], axis=1)
     array([2.8, 3. ])
     """
-    return _statistic(Request(resolve(rule), ("mean",), nan_policy, workers), x, axis, weights, keepdims, progress)
+    return _statistic(
+        Request(resolve(rule), ("mean",), nan_policy, workers), x, axis, weights, keepdims, progress
+    )
 
 
 def var(
@@ -193,5 +195,7 @@ def mad(
     if isinstance(scale, str):
         check_choice("scale", scale, ["normal"])
     divisor = NORMAL_MAD if isinstance(scale, str) else check_number("scale", scale, 0, ends="()")
-    found, labels = _summarize(Request(_MAD, ("mad",), nan_policy, workers), x, axis, None, keepdims, progress)
+    found, labels = _summarize(
+        Request(_MAD, ("mad",), nan_policy, workers), x, axis, None, keepdims, progress
+    )
     return labels.attach(found["mad"] if divisor == 1 else found["mad"] / divisor)

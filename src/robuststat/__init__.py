@@ -12,13 +12,22 @@ _MODULES = {
     "summary.cleaning": ("clean", "outliers"),
     "summary.result": ("Summary",),
     "summary.rules": ("ImpactClipping", "MadRemoval", "Rule", "Winsorize"),
+    "summary.covariance": ("corr", "cov"),
+    "summary.validity": ("TunedWeights", "tune_weights"),
+    "regression.clipper": ("OutlierClipper",),
+    "regression.ridge": ("GeneralizedRidge", "StabilizedRidge"),
+    "regression.scoring": ("StabilizedSearchCV", "stabilized_cv_error", "stabilized_scorer"),
+    "regression.state": ("from_state",),
 }
+_PACKAGES = ("penalties", "weights")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, *_PACKAGES])
 
 
 def __getattr__(name: str) -> object:
+    if name in _PACKAGES:
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

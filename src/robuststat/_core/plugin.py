@@ -40,7 +40,9 @@ class Plugin:
     def _check_call(self, function: Any, arguments: tuple[str, ...], options: dict[str, Any]) -> None:
         """Refuse a function that could never be called with these arguments and options."""
         if not callable(function) or isinstance(function, type):
-            raise TypeError(f"A {self.kind} must be a name, a function or a callable object, got {function!r}.")
+            raise TypeError(
+                f"A {self.kind} must be a name, a function or a callable object, got {function!r}."
+            )
         try:
             signature = inspect.signature(function)
         except (TypeError, ValueError):  # a compiled function may not say what it takes

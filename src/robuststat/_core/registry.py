@@ -54,7 +54,9 @@ class Registry(Generic[P]):
             installed = self._installed()
             if name not in installed:
                 choices = ", ".join(map(repr, sorted({*self._plugins, *installed})))
-                raise ValueError(f"Unknown {self._argument} {name!r}; choose from {choices}, or register your own.")
+                raise ValueError(
+                    f"Unknown {self._argument} {name!r}; choose from {choices}, or register your own."
+                )
             self._load(name, installed[name])
         return self._plugins[name].with_params(**params)
 
@@ -71,7 +73,7 @@ class Registry(Generic[P]):
         return plugin.renamed(name) if isinstance(plugin, self._type) else self._type(plugin, name, None)
 
     def _installed(self) -> dict[str, list["EntryPoint"]]:
-        from importlib.metadata import entry_points  # noqa: PLC0415  (built-ins should not wait for it)
+        from importlib.metadata import entry_points
 
         found: dict[str, dict[str, EntryPoint]] = {}
         for entry in entry_points(group=self._group):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from robuststat._core.arguments import check_choice, check_number
-from robuststat._core.columns import unit_columns
+from robuststat._core.correlation import unit_columns
 from robuststat.penalties.validation import Floats, validated
 
 # The badness of a feature about which the rows say nothing: that of plain ridge.

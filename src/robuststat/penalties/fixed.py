@@ -13,14 +13,14 @@ def ridge(X: Floats, y: Floats, weights: Floats) -> Floats:
     return np.ones(X.shape[1])
 
 
-def diagonal(X: Floats, y: Floats, weights: Floats, values: Any) -> Any:
+def diagonal(X: Floats, y: Floats, weights: Floats, values: Any = None) -> Any:
     """A penalty for each feature: 0 leaves it free, and infinity drops it."""
-    return values
+    return _required(values)
 
 
-def matrix(X: Floats, y: Floats, weights: Floats, values: Any) -> Any:
+def matrix(X: Floats, y: Floats, weights: Floats, values: Any = None) -> Any:
     """A symmetric, positive semi-definite matrix."""
-    return values
+    return _required(values)
 
 
 def differences(X: Floats, y: Floats, weights: Floats, order: int = 1) -> Floats:
@@ -38,7 +38,9 @@ def graph(X: Floats, y: Floats, weights: Floats, edges: Any = None, adjacency: A
     """
     p = X.shape[1]
     if (edges is None) == (adjacency is None):
-        raise ValueError("The penalty 'graph' needs either edges or adjacency, as in get('graph', edges=...).")
+        raise ValueError(
+            "The penalty 'graph' needs either edges or adjacency, as in get('graph', edges=...)."
+        )
     links = _from_edges(edges, p) if adjacency is None else as_numbers(adjacency, "adjacency")
     if links.shape != (p, p):
         raise ValueError(f"adjacency has shape {links.shape}, but {p} features need ({p}, {p}).")
@@ -57,3 +59,9 @@ def _from_edges(edges: Any, p: int) -> Floats:
         i, j = pairs.astype(np.intp).T
         links[i, j] = links[j, i] = 1
     return links
+
+
+def _required(values: Any) -> Any:
+    if values is None:
+        raise ValueError("This penalty needs values; pass the array itself as the penalty.")
+    return values

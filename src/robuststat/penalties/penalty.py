@@ -40,7 +40,11 @@ class Penalty(Plugin):
     _options: dict[str, Any]
 
     def __init__(
-        self, function: Any, name: str | None = None, params: dict[str, Any] | None = None, uses_data: bool = True
+        self,
+        function: Any,
+        name: str | None = None,
+        params: dict[str, Any] | None = None,
+        uses_data: bool = True,
     ) -> None:
         super().__init__(function, name, params)
         options = self.params

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robuststat._core.arguments import check_number
-from robuststat._core.columns import unit_columns
+from robuststat._core.correlation import unit_columns
 from robuststat.penalties.catalog import resolve
 from robuststat.penalties.penalty import Penalty
 from robuststat.penalties.validation import Floats, as_numbers
@@ -52,7 +52,9 @@ def from_solutions(solutions: Iterable[Any], *, shrinkage: float | None = None) 
     rows = solutions if hasattr(solutions, "__array__") else [getattr(s, "coef_", s) for s in solutions]
     coefs = as_numbers(rows, "solutions")
     if coefs.ndim != 2 or not coefs.size or not np.isfinite(coefs).all():
-        raise ValueError("solutions must be one or more finite coefficient vectors of one length, or fitted models.")
+        raise ValueError(
+            "solutions must be one or more finite coefficient vectors of one length, or fitted models."
+        )
     k, p = coefs.shape
     shrinkage = p / (p + k - 1) if shrinkage is None else check_number("shrinkage", shrinkage, 0, 1, "[]")
     mean, (unit, spread) = coefs.mean(axis=0), unit_columns(coefs, np.ones(k))

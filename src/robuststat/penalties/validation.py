@@ -55,7 +55,8 @@ def validated(values: Any, p: int, title: str) -> Floats:
     if skew.max() > TOLERANCE:
         i, j = divmod(int(skew.argmax()), p)
         raise InvalidPenalty(
-            f"{title} is not symmetric: [{i}, {j}] is {base[i, j]:g} and [{j}, {i}] is {base[j, i]:g}.", "symmetry"
+            f"{title} is not symmetric: [{i}, {j}] is {base[i, j]:g} and [{j}, {i}] is {base[j, i]:g}.",
+            "symmetry",
         )
     try:
         np.linalg.cholesky(unit + TOLERANCE * np.eye(p))

@@ -26,7 +26,19 @@ class _Generated:
         return 1 / (1 + np.where(np.abs(excess) < 4 * np.finfo(float).eps, 0, excess))
 
 
-def from_generator(f: Callable[[Floats], Any], *, harshness: float = 1, name: str | None = None) -> WeightFunction:
+def _at_zero(f: Callable[[Floats], Any]) -> float:
+    """Return f(0), or its limit where that is NaN."""
+    with np.errstate(all="ignore"):
+        exact, nearest, near, twice, far = np.broadcast_to(f(np.array([0, 1e-100, 1e-5, 2e-5, 1e-2])), 5)
+        if not np.isnan(exact):
+            return float(exact)
+        # If f is not heading for its nearest value, that one was lost to cancellation.
+        return float(nearest if abs(near - nearest) <= 0.9 * abs(far - nearest) else 2 * near - twice)
+
+
+def from_generator(
+    f: Callable[[Floats], Any], *, harshness: float = 1, name: str | None = None
+) -> WeightFunction:
     """Make the weight function ``1 / (1 + u * (f(u) - f(0)))``, where ``u = harshness * z``.
 
     Parameters
@@ -44,15 +56,14 @@ def from_generator(f: Callable[[Floats], Any], *, harshness: float = 1, name: st
     """
     if not callable(f):
         raise TypeError(f"f must be a vectorised function, got {f!r}.")
-    near_zero = np.array([0, 1e-100])
-    with np.errstate(all="ignore"):
-        at_zero, limit = np.broadcast_to(f(near_zero), 2)
-    at_zero = limit if np.isnan(at_zero) else at_zero
+    at_zero = _at_zero(f)
     if not math.isfinite(at_zero):
         raise ValueError(f"f must be finite at 0, but gives {at_zero}.")
-    v = WeightFunction(_Generated(f, float(at_zero)), name or getattr(f, "__name__", "generated"))
+    v = WeightFunction(_Generated(f, at_zero), name or getattr(f, "__name__", "generated"))
     if not (report := check(v)):
-        raise ValueError(f"f must be vectorised, non-decreasing, not constant, and continuous near 0. {report}")
+        raise ValueError(
+            f"f must be vectorised, non-decreasing, not constant, and continuous near 0. {report}"
+        )
     return v if harshness == 1 else v.with_params(harshness=harshness)
 
 

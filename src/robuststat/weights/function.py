@@ -79,7 +79,9 @@ class WeightFunction(Plugin):
         """Write v(z) into `out`. Both are contiguous 1-D float64 arrays, and 0 <= z <= 1e30."""
         self._evaluate(z, out, workers)
         if not isinstance(self.function, Formula) and (i := first_invalid(out)) >= 0:
-            raise ValueError(f"{self._title} must return weights in [0, 1], but gave {out[i]} at z = {z[i]:g}.")
+            raise ValueError(
+                f"{self._title} must return weights in [0, 1], but gave {out[i]} at z = {z[i]:g}."
+            )
 
     def unchecked(self, z: Floats) -> Floats:
         """Return what the function gives for a 1-D array, valid or not."""

@@ -73,4 +73,6 @@ def _uniformity(v: WeightFunction, z: Floats, weights: Floats) -> Iterator[Failu
     steps = z[visible.argmax()] * np.array([1 / 16, 1])
     short, long = (v.unchecked(steps) - weights[0]) / steps
     if abs(short) > 0.999 * abs(long):
-        yield Failure("uniformity", float(steps[0]), f"the slope from 0 to {steps[0]:g} is {short:.3g}, not 0.")
+        yield Failure(
+            "uniformity", float(steps[0]), f"the slope from 0 to {steps[0]:g} is {short:.3g}, not 0."
+        )

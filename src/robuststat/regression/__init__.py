@@ -1,0 +1,1 @@
+"""Regression that bad rows cannot ruin."""

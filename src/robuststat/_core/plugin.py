@@ -29,13 +29,16 @@ class Plugin:
         """Return the constructor's arguments, in its order."""
         return {"function": self.function, "name": self.name, "params": self._params}
 
+    def _changed(self, **changes: Any) -> Self:
+        return type(self)(**self._recipe() | changes)
+
     def with_params(self, **params: Any) -> Self:
         """Return a copy with these parameters changed."""
-        return type(self)(**self._recipe() | {"params": self._params | params}) if params else self
+        return self._changed(params=self._params | params) if params else self
 
     def renamed(self, name: str) -> Self:
         """Return a copy under another name."""
-        return type(self)(**self._recipe() | {"name": name})
+        return self._changed(name=name)
 
     def _check_call(self, function: Any, arguments: tuple[str, ...], options: dict[str, Any]) -> None:
         """Refuse a function that could never be called with these arguments and options."""

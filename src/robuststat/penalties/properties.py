@@ -36,7 +36,7 @@ def check(f: Any, *, n_features: int | None = None) -> Report:
     """
     penalty = resolve(f)
     if n_features is None:
-        values = penalty.params.get("values", penalty.params.get("adjacency"))
+        values: Any = penalty.params.get("values", penalty.params.get("adjacency"))
         n_features = (*np.shape(values), 5)[0]
     p, rng = int(check_number("n_features", n_features, 1)), np.random.default_rng(0)
     X = rng.normal(size=(4 * p + 20, p)) + rng.normal(size=(4 * p + 20, 1))

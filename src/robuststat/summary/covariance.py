@@ -77,7 +77,7 @@ def _labelled(X: Any, weights: Any, ddof: float | None, nan_policy: str) -> Any:
         frame.matrix(layout.positions), None, frame.aligned(weights, "weights"), ddof, nan_policy
     )
     if isinstance(frame, PandasFrame):  # its names may repeat, so they cannot be keys
-        table = layout.labels.table(dict(enumerate(result)), result.shape[:1])
+        table = layout.labels.table({str(j): row for j, row in enumerate(result)}, result.shape[:1])
         table.columns = table.index
         if layout.labels.skipped:
             table.attrs["skipped"] = list(layout.labels.skipped)

@@ -60,7 +60,7 @@ cdef int order_all(const Slice* s, Ordered* o) noexcept nogil:
 
 
 cdef struct Tail:
-    double* values
+    double* values  # the low tail grows down from here, and the high tail up
     int64_t size, room
 
 
@@ -79,7 +79,7 @@ cdef inline void append(Sweep* sweep, int side, const double* values, Py_ssize_t
         for i in range(n):
             sweep.histograms[worker * CODES + <uint16_t><int>(values[i] - sweep.slice.source.least)] += 1
     elif start + n <= tail.room:
-        memcpy(tail.values + start, values, n * sizeof(double))
+        memcpy(tail.values + (start if side else -start - n), values, n * sizeof(double))
 
 
 cdef int sweep_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogil:
@@ -107,7 +107,7 @@ cdef int sweep_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogil
 
 cdef int sort_tail(void* context, Py_ssize_t side, int worker) noexcept nogil:
     cdef Tail* tail = &(<Sweep*>context).tails[side]
-    sort(tail.values, tail.size)
+    sort(tail.values if side else tail.values - tail.size, tail.size)
     return OK
 
 
@@ -144,7 +144,7 @@ cdef int list_values(const Slice* s, Sweep* sweep, Ordered* o) noexcept nogil:
         u = reserve(&s.scratch.values, tails[0].room + 2 + tails[1].room)
         if u == NULL:
             return NO_MEMORY
-        tails[0].values, tails[1].values = u, u + tails[0].room + 2
+        tails[0].values, tails[1].values = u + tails[0].room, u + tails[0].room + 2
         tails[0].size = tails[1].size = 0
         status = run(s.crew, chunks(s), sweep_chunk, sweep)
         if status != OK:
@@ -152,11 +152,9 @@ cdef int list_values(const Slice* s, Sweep* sweep, Ordered* o) noexcept nogil:
         if tails[0].size <= tails[0].room and tails[1].size <= tails[1].room:
             break
         tails[0].room, tails[1].room = tails[0].size, tails[1].size
-    status = run(s.crew, 2, sort_tail, sweep)
-    memmove(u + tails[0].size + 2, tails[1].values, tails[1].size * sizeof(double))
-    u[tails[0].size], u[tails[0].size + 1] = sweep.window.lower, sweep.window.upper
-    o.u, o.codes = u, NULL
-    return status
+    tails[0].values[0], tails[0].values[1] = sweep.window.lower, sweep.window.upper
+    o.u, o.codes = tails[0].values - tails[0].size, NULL
+    return run(s.crew, 2, sort_tail, sweep)
 
 
 cdef int list_codes(const Slice* s, Sweep* sweep, Ordered* o) noexcept nogil:

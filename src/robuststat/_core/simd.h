@@ -3,7 +3,8 @@
  * Included once for each copy of the loops. V is a vector of WIDTH doubles, M the result of a
  * comparison, and C a vector of counters. Comparisons with NaN are false. v_min and v_max are
  * used only where NaN is absent or masked away afterwards. v_pack stores the selected lanes
- * side by side and returns how many there are; it may write up to WIDTH values.
+ * side by side and returns how many there are; it may write up to WIDTH values. v_transpose
+ * turns an array of WIDTH vectors in place.
  */
 #undef WIDTH
 #undef V
@@ -26,6 +27,7 @@
 #undef v_keep
 #undef v_choose
 #undef v_pack
+#undef v_transpose
 #undef c_zero
 #undef c_add
 #undef c_store
@@ -42,6 +44,15 @@ static inline int pack_avx2(double *out, __m256d v, __m256d mask) {
     __m256i order = _mm256_loadu_si256((const __m256i *)pack_order[bits]);
     _mm256_storeu_ps((float *)out, _mm256_permutevar8x32_ps(_mm256_castpd_ps(v), order));
     return _mm_popcnt_u32(bits);
+}
+
+static inline void turn_avx2(__m256d *v) {
+    __m256d a = _mm256_unpacklo_pd(v[0], v[1]), b = _mm256_unpackhi_pd(v[0], v[1]);
+    __m256d c = _mm256_unpacklo_pd(v[2], v[3]), d = _mm256_unpackhi_pd(v[2], v[3]);
+    v[0] = _mm256_permute2f128_pd(a, c, 0x20);
+    v[1] = _mm256_permute2f128_pd(b, d, 0x20);
+    v[2] = _mm256_permute2f128_pd(a, c, 0x31);
+    v[3] = _mm256_permute2f128_pd(b, d, 0x31);
 }
 
 #define WIDTH 4
@@ -65,6 +76,7 @@ static inline int pack_avx2(double *out, __m256d v, __m256d mask) {
 #define v_keep _mm256_and_pd
 #define v_choose(m, a, b) _mm256_blendv_pd(b, a, m)
 #define v_pack pack_avx2
+#define v_transpose turn_avx2
 #define c_zero _mm256_setzero_si256
 #define c_add(c, m) _mm256_sub_epi64(c, _mm256_castpd_si256(m))
 #define c_store(p, c) _mm256_storeu_si256((__m256i *)(p), c)
@@ -99,6 +111,7 @@ static inline int pack_sse2(double *out, __m128d v, __m128d mask) {
 #define v_keep _mm_and_pd
 #define v_choose(m, a, b) _mm_or_pd(_mm_and_pd(m, a), _mm_andnot_pd(m, b))
 #define v_pack pack_sse2
+#define v_transpose(v) { V a = v[0]; v[0] = _mm_unpacklo_pd(a, v[1]); v[1] = _mm_unpackhi_pd(a, v[1]); }
 #define c_zero _mm_setzero_si128
 #define c_add(c, m) _mm_sub_epi64(c, _mm_castpd_si128(m))
 #define c_store(p, c) _mm_storeu_si128((__m128i *)(p), c)
@@ -133,6 +146,7 @@ static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
 #define v_keep(m, a) vreinterpretq_f64_u64(vandq_u64(m, vreinterpretq_u64_f64(a)))
 #define v_choose vbslq_f64
 #define v_pack pack_neon
+#define v_transpose(v) { V a = v[0]; v[0] = vzip1q_f64(a, v[1]); v[1] = vzip2q_f64(a, v[1]); }
 #define c_zero() vdupq_n_u64(0)
 #define c_add vsubq_u64
 #define c_store(p, c) vst1q_u64((uint64_t *)(p), c)
@@ -160,6 +174,7 @@ static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
 #define v_keep(m, a) ((m) ? (a) : 0.0)
 #define v_choose(m, a, b) ((m) ? (a) : (b))
 #define v_pack(p, a, m) (*(p) = (a), (m))
+#define v_transpose(v)
 #define c_zero() 0
 #define c_add(c, m) ((c) + (m))
 #define c_store(p, c) (*(p) = (c))

@@ -24,6 +24,7 @@ cdef struct Source:
     const char* data[OPERANDS]
     int type_number, itemsize
     bint swapped
+    bint plain  # aligned float64 in the machine's byte order
     bint direct  # each slice is a plain run of float64, usable in place
     double least  # the smallest value of an integer type of 8 or 16 bits; otherwise NaN
     double tie  # values closer than this, relatively, differ only by rounding

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from robuststat._core.vector cimport prefetch
+from robuststat._core.vector cimport loops, prefetch
 
 cnp.import_array()
 
@@ -78,9 +78,9 @@ cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple a
             kept.append(axis)
     finish(&source.outer)
     finish(&source.inner)
+    source.plain = source.type_number == cnp.NPY_DOUBLE and cnp.PyArray_ISBEHAVED_RO(values)
     source.direct = (
-        source.type_number == cnp.NPY_DOUBLE and not source.swapped and cnp.PyArray_ISALIGNED(values)
-        and mask is None and weights is None
+        source.plain and mask is None and weights is None
         and source.inner.ndim == 1 and source.inner.strides[0][<int>VALUES] == sizeof(double)
     )
     return kept
@@ -180,7 +180,9 @@ cdef inline void convert(number* value, const char* data, Patch p, bint swapped,
 cdef void convert_values(const Source* source, const char* data, Patch p, double* out) noexcept nogil:
     cdef int kind = source.type_number, size = source.itemsize
     cdef bint swapped = source.swapped
-    if kind == cnp.NPY_DOUBLE:
+    if source.plain and p.stride == sizeof(double) and p.run_step == 1 and p.runs > 1:
+        loops.transpose(data, p.runs, p.run_stride, p.n, out, p.step)
+    elif kind == cnp.NPY_DOUBLE:
         convert(<double*>NULL, data, p, swapped, out)
     elif kind == cnp.NPY_FLOAT:
         convert(<float*>NULL, data, p, swapped, out)

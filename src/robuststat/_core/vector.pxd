@@ -8,6 +8,8 @@ cdef extern from "vector_types.h" nogil:
         LANES
         SLACK
         FETCH_AHEAD
+        ROW_GROUP
+        TILE_HEIGHT
 
     void prefetch(const void* address)
 
@@ -35,6 +37,10 @@ cdef extern from "vector_types.h" nogil:
         double[16] lower, upper  # the core's edges going in; the bounds, or NaN, coming out
 
     ctypedef struct Loops:
+        # out[i * step + run] = value i of a run; the runs are `stride` bytes apart
+        void (*transpose)(
+            const char* data, ptrdiff_t runs, ptrdiff_t stride, ptrdiff_t n, double* out, ptrdiff_t step
+        ) noexcept nogil
         # impact.foresee for a whole sorted tile, without branches
         void (*screen_tile)(const double* sorted, ptrdiff_t rows, Screen* screen) noexcept nogil
         # sorted = np.sort(tile, axis=0), with inf for NaN; counts = the values present in each lane
@@ -65,6 +71,25 @@ cdef extern from "vector_types.h" nogil:
         # less = x[x < pivot]; more = x[x > pivot]; either may be x
         void (*partition)(
             const double* x, ptrdiff_t n, double pivot, double* less, double* more, ptrdiff_t* counts
+        ) noexcept nogil
+
+        # The rest work on a tile of a design. gram += tril(tile.T @ (w * tile)); moment += tile.T @ (w * y)
+        void (*add_gram)(
+            const double* tile, ptrdiff_t rows, ptrdiff_t columns, const double* w, const double* y,
+            double* gram, double* moment,
+        ) noexcept nogil
+        # out = tile @ coef
+        void (*multiply)(
+            const double* tile, ptrdiff_t rows, ptrdiff_t columns, const double* coef, double* out
+        ) noexcept nogil
+        # out = ((tile @ factor.T) ** 2).sum(1), for a lower-triangular factor or, if NULL, the identity
+        void (*square_norms)(
+            const double* tile, ptrdiff_t rows, ptrdiff_t columns, const double* factor, double* out
+        ) noexcept nogil
+        # x = np.clip((x - centre) * scale, -1e100, 1e100), for a padded column, and times a weight for a row
+        void (*standardize)(double* x, ptrdiff_t n, double centre, double scale) noexcept nogil
+        void (*standardize_row)(
+            double* x, ptrdiff_t n, const double* centre, const double* scale, double weight
         ) noexcept nogil
 
 

@@ -30,6 +30,26 @@ ALWAYS_INLINE int64_t NAME(count)(C c) {
         if (i < (n)) { V v = NAME(load_rest)((x) + i, (n) - i); __VA_ARGS__ }           \
     }
 
+static void NAME(transpose)(const char *data, ptrdiff_t runs, ptrdiff_t stride, ptrdiff_t n, double *out,
+                            ptrdiff_t step) {
+    ptrdiff_t run = 0;
+    for (; n >= WIDTH && run + WIDTH <= runs; run += WIDTH) {
+        for (ptrdiff_t next = 0; next < n; next += WIDTH) {
+            ptrdiff_t i = next + WIDTH <= n ? next : n - WIDTH; /* the last square overlaps the one before */
+            V v[WIDTH];
+            for (int k = 0; k < WIDTH; k++) {
+                const char *place = data + (run + k) * stride + i * sizeof(double);
+                v[k] = v_load((const double *)place);
+                prefetch(place + runs * stride);
+            }
+            v_transpose(v);
+            for (int k = 0; k < WIDTH; k++) v_store(out + (i + k) * step + run, v[k]);
+        }
+    }
+    for (; run < runs; run++)
+        for (ptrdiff_t i = 0; i < n; i++) out[i * step + run] = ((const double *)(data + run * stride))[i];
+}
+
 static void NAME(sort_tile)(const double *tile, ptrdiff_t rows, const int32_t *pairs,
                             ptrdiff_t n_pairs, double *sorted, int64_t *counts) {
     for (int lane = 0; lane < LANES; lane += WIDTH) {
@@ -303,7 +323,10 @@ static void NAME(partition)(const double *x, ptrdiff_t n, double at, double *les
     counts[1] = n_more;
 }
 
+#include "linear_loops.h"
+
 static const Loops NAME(loops) = {
-    NAME(screen_tile), NAME(sort_tile), NAME(tile_sums), NAME(add_sums), NAME(pack_tails), NAME(pack_between),
+    NAME(transpose), NAME(screen_tile), NAME(sort_tile), NAME(tile_sums), NAME(add_sums), NAME(pack_tails), NAME(pack_between),
     NAME(pack_present), NAME(partition),
+    NAME(add_gram), NAME(multiply), NAME(square_norms), NAME(standardize), NAME(standardize_row),
 };

@@ -8,6 +8,9 @@
 #define LANES 16 /* slices in a tile */
 #define SLACK 8  /* spare values at the end of a buffer that a loop packs into */
 #define FETCH_AHEAD 512 /* values between a pass over memory and its prefetching */
+#define ROW_GROUP 16    /* a design's tile is padded to a multiple of this many rows, */
+#define TILE_HEIGHT 112 /* and has at most this many: its columns then spread over the cache's sets */
+#define FARTHEST 1e100  /* the largest standardised value, so that squares stay finite */
 
 #if defined(__GNUC__)
 #define prefetch(address) __builtin_prefetch(address)
@@ -37,6 +40,7 @@ typedef struct {
 } Screen;
 
 typedef struct {
+    void (*transpose)(const char *, ptrdiff_t, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t);
     void (*screen_tile)(const double *, ptrdiff_t, Screen *);
     void (*sort_tile)(const double *, ptrdiff_t, const int32_t *, ptrdiff_t, double *, int64_t *);
     void (*tile_sums)(const double *, const double *, ptrdiff_t, const Window *, int, Sums *);
@@ -45,6 +49,11 @@ typedef struct {
     ptrdiff_t (*pack_between)(const double *, ptrdiff_t, double, double, double *, Tally *);
     ptrdiff_t (*pack_present)(const double *, ptrdiff_t, double *);
     void (*partition)(const double *, ptrdiff_t, double, double *, double *, ptrdiff_t *);
+    void (*add_gram)(const double *, ptrdiff_t, ptrdiff_t, const double *, const double *, double *, double *);
+    void (*multiply)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
+    void (*square_norms)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
+    void (*standardize)(double *, ptrdiff_t, double, double);
+    void (*standardize_row)(double *, ptrdiff_t, const double *, const double *, double);
 } Loops;
 
 #endif

@@ -1,0 +1,222 @@
+"""The solver for linear models with a quadratic penalty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import qr
+
+from robuststat._core.design import Design
+from robuststat.penalties import Penalty
+from robuststat.regression.batch import Batch, Floats, Mask
+from robuststat.regression.least_squares import LeastSquares, TuningCurve, strengths
+from robuststat.regression.start import Search, Start
+
+WIDE = 1.5  # columns for each row, from which a diagonal penalty is solved in the span of the rows
+MAX_WIDTH = 20_000  # each of the normal equations' several matrices then takes 3.2 GB
+POWER_ALPHAS = np.logspace(-3, 2, 21)  # for a penalty that grows as a power of alpha
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """A user's penalty.
+
+    `units` names what it applies to: the coefficients of features of unit "sd", of unit "mad", or "raw".
+    """
+
+    penalty: Penalty
+    units: str = "sd"
+    prior: Floats | None = None
+
+
+def check_width(width: int) -> None:
+    """Refuse normal equations that could not be held."""
+    if width > MAX_WIDTH:
+        raise ValueError(
+            f"X gives {width:,} unknowns; the limit is {MAX_WIDTH:,}. More columns need at most that many "
+            "rows and a diagonal penalty."
+        )
+
+
+class LinearSolver:
+    """Ridge, generalized ridge and least squares, for every segment of a batch.
+
+    With many more columns than rows it fits, in their place, as many as span the rows.
+    """
+
+    def __init__(self, batch: Batch, shrinkage: Shrinkage | None) -> None:
+        self.batch, self.segments, self.shrinkage = batch, batch.segments, shrinkage
+        count, columns = batch.scale.shape
+        self._is_wide = count == 1 and shrinkage is not None and columns > WIDE * self.segments.total
+        self._unit = np.ones((count, columns))  # of each standardised column, for the penalty
+        self._bases: list[Floats] = []
+        self._prior = np.zeros((count, batch.width))
+        self._lift: tuple[Floats, Floats] | None = None
+        self.alpha = np.zeros(count)
+        self._y = batch.y
+        if self._is_wide:
+            self._span_rows(np.ones(columns), self._unit[0])
+        else:
+            check_width(batch.width)
+            self.fit = LeastSquares(batch.design, batch.y)
+
+    def start(self, penalised: bool, predicting: bool) -> Start:
+        """Find a clean core and the rows that agree with it."""
+        shrink = penalised & (self.segments.sizes <= 2 * self.batch.width)
+        start = Search(self.batch, self.fit, shrink, predicting).run()
+        self.fit.penalty = None
+        return start
+
+    def solve(self, weights: Floats, active: Mask | None = None) -> Floats:
+        return self.fit.solve(weights, active)
+
+    def leverage(self, weights: Floats, active: Mask | None = None) -> Floats:
+        return self.fit.leverage(weights, active)
+
+    def move_intercept(self, shift: Floats) -> None:
+        """Raise each segment's fitted values."""
+        self.fit.coef[:, 0] += shift
+        self.fit.design.residuals(self.fit.coef, self.fit.y, self.fit.residuals)
+
+    def build_penalty(self, weights: Floats, members: Floats | None = None) -> None:
+        """Shape the penalty from the rows with these weights. Columns take their sd over `members`."""
+        shrinkage, batch = self.shrinkage, self.batch
+        if shrinkage is None:
+            return
+        if shrinkage.prior is not None and self._y is batch.y:
+            np.divide(
+                shrinkage.prior * batch.label_scale[:, None], batch.scale,
+                out=self._prior[:, batch.intercept :], where=batch.scale > 0,
+            )  # fmt: skip
+            self._y = self.fit.y = batch.design.residuals(self._prior, batch.y, np.empty_like(batch.y))
+        self._unit = self._units(shrinkage.units, weights if members is None else members)
+        penalty, empty = shrinkage.penalty, np.empty(0)
+        if penalty.uses_data:
+            self._bases = [penalty.build(*self._penalty_data(k, weights)) for k in range(self.segments.count)]
+        else:
+            self._bases = [penalty.build(np.empty((0, batch.X.shape[1])), empty, empty)]
+        if self._is_wide and self._bases[0].ndim == 2:
+            check_width(batch.width)
+            self._is_wide, self._lift, self.fit = False, None, LeastSquares(batch.design, self._y)
+        if self._is_wide and penalty.linear:
+            self._span_rows(self._bases[0], self._unit[0])
+
+    def _units(self, kind: str, weights: Floats) -> Floats:
+        batch = self.batch
+        if kind == "raw":
+            return np.where(batch.scale > 0, batch.scale, 1)
+        if kind == "mad":
+            return np.where(batch.sparse, 1, batch.mad * batch.scale + (batch.scale == 0))
+        if self._is_wide:
+            rows = batch.design.dense(0)
+            moments = (
+                np.einsum("i,ij,ij->j", weights, rows, rows),
+                np.einsum("i,i,ij->j", weights, rows[:, 0], rows),
+            )
+            squares, sums = (moment[None] for moment in moments)
+        else:
+            self.fit.gather(weights)
+            squares, sums = self.fit.gram.diagonal(axis1=1, axis2=2), self.fit.gram[:, 0]
+        if batch.intercept:
+            total = np.maximum(sums[:, :1], 1e-300)
+            squares = squares[:, 1:] / total
+            variance = squares - (sums[:, 1:] / total) ** 2
+        else:
+            total = self.segments.sums(weights if batch.root is None else weights * batch.root**2)
+            variance = squares = squares / np.maximum(total[:, None], 1e-300)
+        return np.sqrt(np.where(variance > 1e-12 * squares, variance, 1))
+
+    def _penalty_data(self, index: int, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return a segment's columns in the penalty's units, its labels, and its overall weights."""
+        batch, span = self.batch, self.batch.span(index)
+        X, weights = batch.design.dense(index)[:, batch.intercept :], weights[span]
+        if batch.root is not None:
+            X /= batch.root[span, None]
+            weights = weights * batch.root[span] ** 2
+        X /= self._unit[index]
+        if batch.intercept:
+            X -= np.einsum("i,ij->j", weights, X) / weights.sum()
+        return X, batch.labels[span], weights * batch.mean_precision[index]
+
+    def _span_rows(self, diagonal: Floats, unit: Floats) -> None:
+        """Change to columns in which this diagonal penalty is ridge, and that are no more than the rows."""
+        batch = self.batch
+        X = batch.design.variant(batch.centre, batch.scale, False).dense(0)
+        free = diagonal == 0
+        check_width(len(X) + int(free.sum()))
+        stretch = np.where(free, 0, 1 / (unit * np.sqrt(np.where(free, 1, diagonal))))
+        unpenalised = X[:, free]
+        X *= stretch
+        directions, triangle = qr(X.T, overwrite_a=True, mode="economic", check_finite=False)
+        columns = np.concatenate([triangle.T, unpenalised], axis=1)
+        directions *= stretch[:, None]
+        self._lift = directions, free
+        zeros = np.zeros((1, columns.shape[1]))
+        design = Design(columns, self.segments, None, zeros, zeros + 1, batch.intercept, batch.root)
+        self.fit = LeastSquares(design, self._y)
+
+    def _in_working_units(self, bases: list[Floats]) -> Floats:
+        """Return each segment's penalty on the parameters that are fitted, the intercept included."""
+        width, first = self.fit.design.width, int(self.batch.intercept)
+        penalty, unit = np.zeros((self.segments.count, width, width)), self._unit
+        diagonal = penalty.reshape(len(penalty), -1)[:, :: width + 1][:, first:]
+        if self._lift is not None:
+            diagonal[:, : self._lift[0].shape[1]] = bases[0]
+        elif all(base.ndim == 1 for base in bases):
+            diagonal[:] = np.array(bases) * unit**2
+        else:
+            penalty[:, first:, first:] = [np.diag(base) if base.ndim == 1 else base for base in bases]
+            penalty[:, first:, first:] *= unit[:, :, None] * unit[:, None]
+        return penalty / self.batch.mean_precision[:, None, None]
+
+    def _shape(self) -> Floats:
+        return self._in_working_units([np.ones(1)] if self._lift is not None else self._bases)
+
+    def set_alpha(self, alpha: Floats) -> None:
+        """Give the penalty that was built a strength in each segment."""
+        self.alpha = alpha
+        if self.shrinkage is None:
+            return
+        penalty = self.shrinkage.penalty
+        if penalty.linear:
+            self.fit.penalty = shape = self._shape()
+            np.multiply(shape, alpha[:, None, None], out=shape, where=shape < np.inf)
+            return
+        bases = [penalty.at(self._bases[k % len(self._bases)], a) for k, a in enumerate(alpha)]
+        if self._is_wide:
+            self._span_rows(bases[0], self._unit[0])
+            bases = [np.ones(1)]
+        self.fit.penalty = self._in_working_units(bases)
+
+    def alphas(self, weights: Floats, per_decade: int) -> Floats:
+        """Return the strengths worth trying for the first segment."""
+        if self.shrinkage is None or not self.shrinkage.penalty.linear:
+            return POWER_ALPHAS[:: 4 // per_decade]
+        self.fit.gather(weights)
+        return strengths(self.fit.gram[0].diagonal(), self._shape()[0].diagonal(), per_decade)[0]
+
+    def tune(self, start: Start) -> list[TuningCurve]:
+        """Return each segment's leave-one-out errors on the start's rows. The penalty must be linear."""
+        self.fit.gather(start.weights)
+        curves = []
+        for index, shape in enumerate(self._shape()):
+            span = self.batch.span(index)
+            curves.append(
+                self.fit.leave_one_out(index, shape, start.weights[span], start.keep[span], start.far[span])
+            )
+        return curves
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """Return each segment's intercept and slopes, in the user's units."""
+        batch, first = self.batch, int(self.batch.intercept)
+        slopes = self.fit.coef[:, first:]
+        if self._lift is not None:
+            directions, free = self._lift
+            spanned, unpenalised = np.split(slopes[0], [directions.shape[1]])
+            slopes = np.einsum("ij,j->i", directions, spanned)[None]
+            slopes[0, free] = unpenalised
+        slopes = (slopes + self._prior[:, first:]) * batch.scale / batch.label_scale[:, None]
+        if not first:
+            return np.zeros(len(slopes)), slopes
+        return batch.label_centre + self.fit.coef[:, 0] / batch.label_scale - (batch.centre * slopes).sum(
+            1
+        ), slopes

@@ -1,0 +1,269 @@
+"""The robust start: find a clean core of rows, and grow it to all the rows that agree with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robuststat._core import concentration
+from robuststat._core.design import Design
+from robuststat._core.segments import some
+from robuststat._core.survey import label_ties
+from robuststat.regression.batch import Batch, Floats, Mask
+from robuststat.regression.disputes import UNSUPPORTED, settle_disputes
+from robuststat.regression.least_squares import LeastSquares
+from robuststat.regression.small_samples import readmit_chance_rejections
+from robuststat.summary.rules import ImpactClipping
+from robuststat.summary.statistics import NORMAL_MAD
+
+CUT = 4.0  # rows are rejected beyond this many normal sd; Student's t widens it when rows are few
+MARGIN = 0.5  # the scale is measured this far inside the cut
+PREDICTION_CAP = 6.0  # the widest cut for prediction; for inference a cap would add false positives
+CAP_ROWS = 8  # with fewer rows the scale is too uncertain for a cap
+FAR = 4.0  # robust z-score of a row's distance from the centre, from which it must prove itself
+FAR_SPARSE = 10.0  # the same in a mostly constant column, in units of its usual non-zero entry
+REMOTE = 1e5  # robust sd from which a row would drown the others in rounding, and is never fitted
+AGREE = 3.0  # far rows are fitted if their median studentized residual is under this
+CLOSE = 2.5  # or else those under this, if they far outnumber those in the shells of the same width beyond
+SKEW_ROWS, SKEW_LEAST = 5, 25  # rows for each column, and in all, to tell a cluster from chance
+MOST_FAR = 0.45  # a larger share of far rows is no cluster, but the shape of the data
+SPARE_ROWS = 5  # a core with fewer may line up by chance, so it takes up to three quarters of the rows
+MAX_ROUNDS = 6  # of growth; a borderline row can flip for ever
+DECISIVE = 100.0  # deleted leverage from which a row's own label is all that is known about it
+
+
+@dataclass
+class Start:
+    """What the reweighting loop starts from. Vectors are flat, or have one entry for each segment."""
+
+    weights: Floats
+    keep: Mask  # the rows that define the scale
+    far: Mask  # outlying in X, or decisive: no part of the scale, and not judged by influence
+    fixed: Floats | None  # the weights that the loop must not change; NaN for the others
+    scale: Floats
+    cut: Floats  # in units of the scale
+    df: Floats
+    smooth: Mask  # whether the residuals come from continuous noise, not from ties or an exact fit
+    typical: Floats  # 1 for the rows over which a feature's variance is taken
+    disputed: Mask | None = None
+
+
+class Search:
+    """Runs the start for every segment of a batch.
+
+    Parameters
+    ----------
+    fit : LeastSquares
+        On the batch's design, or on another basis for it.
+    shrink : ndarray of bool
+        The segments with so few rows that the search itself needs a ridge penalty.
+    predicting : bool
+        Whether the aim is prediction, and not inference.
+    """
+
+    def __init__(self, batch: Batch, fit: LeastSquares, shrink: Mask, predicting: bool) -> None:
+        self.batch, self.fit, self.segments, self.shrink = batch, fit, batch.segments, shrink
+        self.rank = np.count_nonzero(fit.design.scale, axis=1) + float(batch.intercept)
+        self.cap = np.where(predicting & (self.segments.sizes >= CAP_ROWS), PREDICTION_CAP, np.inf)
+        self.ridge = np.zeros(self.segments.count)
+
+    def run(self) -> Start:
+        """Set far rows aside, concentrate on a core, and grow it."""
+        far, remote, starts = self._survey_rows()
+        keep = self._find_core(far, starts)
+        floor, tied = self._scale_floor(keep, far)
+        return self._grow(keep, far, remote, floor, tied)
+
+    def _half(self, rows: Floats) -> Floats:
+        """Return the size of a core: about half the rows that the parameters leave over."""
+        half = np.maximum(
+            (rows + self.rank + 1) // 2, np.minimum(self.rank + SPARE_ROWS, (3 * rows + 1) // 4)
+        )
+        return np.minimum(half, np.where(self.shrink, (0.8 * rows + 0.5) // 1, rows))
+
+    def _z_scores(self, values: Floats, where: Mask | None) -> Floats:
+        """Measure values from the median of those in `where`, in their robust sd."""
+        segments = self.segments
+        z = values - segments.spread(segments.medians(values, where))
+        z /= segments.spread(segments.medians(np.abs(z), where) / NORMAL_MAD + 1e-9)
+        return z
+
+    def _far_in_sparse_columns(self) -> Mask | None:
+        """Mark the rows whose entries in mostly constant columns dwarf the usual non-zero ones."""
+        batch = self.batch
+        if not batch.sparse_scale.any():
+            return None
+        squares = batch.design.variant(batch.median, batch.sparse_scale, False).leverage(
+            None, np.empty(self.segments.total)
+        )
+        return squares > self.segments.spread(
+            FAR_SPARSE**2 + 2 * np.count_nonzero(batch.sparse_scale, axis=1)
+        )
+
+    def _survey_rows(self) -> tuple[Mask, Mask, Floats]:
+        """Return the far rows, the remote ones, and rankings of the sample to concentrate from."""
+        batch, segments = self.batch, self.segments
+        space = batch.design.variant(batch.median, batch.far_scale, True)
+        distance = space.leverage(None, np.empty(segments.total))
+        distance = np.sqrt(np.maximum(distance - 1, 0, out=distance), out=distance)
+        # A MAD is as precise as a standard deviation from about half as many values.
+        limit = concentration.student_cut(FAR, segments.sizes / 2, np.full(segments.count, np.inf))
+        far, remote = self._z_scores(distance, batch.sample) > segments.spread(limit), distance > REMOTE
+        if (sparse := self._far_in_sparse_columns()) is not None:
+            far |= sparse
+        spread = batch.sample_segments.spread
+        labels = (batch.sampled(batch.labels) - spread(batch.label_median)) / spread(batch.label_spread)
+        starts = [np.abs(labels), batch.sampled(distance)]
+
+        columns = np.count_nonzero(batch.far_scale, axis=1)
+        use = ~far if batch.sample is None else ~far & batch.sample
+        rows_per_column = segments.sums(None, use) / np.maximum(columns, 1)
+        roomy = (columns > 0) & (rows_per_column > SKEW_ROWS) & (segments.sizes >= SKEW_LEAST)
+        if some(roomy):
+            direction, joint = concentration.skew(
+                batch.sampled(space), batch.sampled(use), labels.clip(-FAR, FAR), roomy
+            )
+            starts.append(np.abs(joint - spread(batch.sample_segments.medians(joint, batch.sampled(use)))))
+            z = self._z_scores(space.residuals(direction, None, np.empty(segments.total)), use)
+            # A large cluster inflates the MAD that should expose it, so measure again without it.
+            both = far | (np.abs(self._z_scores(z, use & (z < FAR / 2))) > FAR)
+            credible = roomy & (columns > 1) & (segments.sums(None, both) < MOST_FAR * segments.sizes)
+            far = far | (both & segments.spread(credible))
+        left = segments.sizes - segments.sums(None, far)
+        far &= segments.spread(left >= np.minimum(2 * self.rank + 2, 0.8 * segments.sizes))
+        remote &= segments.spread(segments.sizes - segments.sums(None, remote) > np.minimum(self.rank, 2))
+        return far | remote, remote, np.array(starts)
+
+    def _tune_ridge(self, weights: Floats, far: Mask, active: Mask) -> None:
+        fit, width = self.fit, self.fit.design.width
+        shape = np.diag(np.arange(width) >= self.batch.intercept).astype(np.float64)
+        fit.gather(weights, active)
+        for index in np.flatnonzero(active).tolist():
+            span = self.batch.span(index)
+            self.ridge[index] = fit.leave_one_out(
+                index, shape, weights[span], weights[span] > 0, far[span]
+            ).best
+        fit.penalty = self.ridge[:, None, None] * shape
+
+    def _find_core(self, far: Mask, starts: Floats) -> Mask:
+        batch = self.batch
+        eligible = ~batch.sampled(far)
+        rows = batch.sample_segments.sums(None, eligible)
+        if some(self.shrink):  # such segments are short, and so sampled whole
+            central = np.zeros(self.segments.total)
+            central[slice(None) if batch.sample is None else batch.sample] = batch.sample_segments.lowest(
+                starts[0], eligible, (0.8 * rows + 0.5) // 1
+            )
+            self._tune_ridge(central, far, self.shrink)
+        design: Design = batch.sampled(self.fit.design)
+        core = concentration.concentrate(
+            design, batch.sampled(batch.y), eligible, starts, self._half(rows), self.ridge
+        )
+        if batch.sample is None:
+            return core
+        keep = np.zeros(self.segments.total, bool)
+        keep[batch.sample] = core
+        return keep
+
+    def _scale_floor(self, keep: Mask, far: Mask) -> tuple[Floats, Mask]:
+        """Return the least credible noise scale, and where ties set it. There the core is replaced.
+
+        Half the rows fit discrete labels exactly, which is no proof that the others are outliers.
+        """
+        batch = self.batch
+        rounding = 1e-9 + 2e-15 * np.abs(batch.label_centre) * batch.label_scale
+        mode, gap = label_ties(batch.sample_segments, batch.sampled(batch.labels), batch.sampled(keep))
+        floor = np.maximum(rounding, 0.5 * gap * batch.label_scale)
+        for index in np.flatnonzero(~np.isnan(mode)).tolist():
+            span = batch.span(index)
+            step = np.abs(batch.labels[span] - mode[index])
+            noise = _noise_about_mode(step, mode[index])
+            floor[index] = max(rounding[index], noise * batch.label_scale[index])
+            keep[span] = ~far[span] & (step <= CUT * noise)
+        return floor, ~np.isnan(mode)
+
+    def _df(self, keep: Mask) -> Floats:
+        rows = self.segments.sums(None, keep)
+        return np.maximum(rows - self.fit.dof, rows * self.shrink / 4)
+
+    def _grow(self, keep: Mask, far: Mask, remote: Mask, floor: Floats, tied: Mask) -> Start:
+        fit, segments, count = self.fit, self.segments, self.segments.count
+        limits = np.empty((count, 5))
+        limits[:, 0] = self._half(segments.sizes - segments.sums(None, far))
+        limits[:, 2], limits[:, 3], limits[:, 4] = self.shrink / 4, floor, self.cap
+        t, scale, active = np.empty(segments.total), np.empty(count), np.ones(count, bool)
+        barred, plain = far, segments.spread(~self.shrink)
+        extreme = far
+        for round_ in range(MAX_ROUNDS):
+            weights = keep.astype(np.float64)
+            if some(active & self.shrink):
+                self._tune_ridge(weights, far, active & self.shrink)
+            fit.studentize(weights, t, active)
+            unsupported = (fit.last_leverage > UNSUPPORTED) & ~keep & ~far & plain
+            if round_ == 1 and some(far):
+                extreme = far & (fit.last_leverage > DECISIVE) & plain
+                limit = concentration.student_cut(AGREE, self._df(keep), self.cap)
+                # A bad extreme row costs t ** 2 times what a good one gains, so a few must agree closely.
+                strict = limit * np.minimum(segments.sums(None, extreme) / AGREE, 1)
+                z = t / segments.spread(scale)
+                barred = remote | self._vet(z, far & ~extreme, limit) | self._vet(z, extreme, strict)
+                del z
+            limits[:, 1] = fit.dof
+            np.copyto(t, np.inf, where=barred | unsupported)
+            changed = concentration.grow(segments, t, limits, CUT, MARGIN, keep, scale, active)
+            if round_ == 0:
+                readmit_chance_rejections(fit, keep, barred, scale, ~self.shrink, self.rank)
+            else:
+                active = changed > segments.sizes // 1000
+                if not some(active):
+                    break
+        decisive = keep & (fit.last_leverage > DECISIVE) & (weights > 0) & plain
+        readmit_chance_rejections(fit, keep, barred, scale, ~self.shrink, self.rank)
+        barred = barred | (far & ~keep)  # at such leverage, even a small weight has a large say
+        del t, weights
+
+        cut = concentration.student_cut(CUT, self._df(keep), self.cap)
+        verdict = settle_disputes(
+            self.batch, fit, keep, barred, unsupported, scale * cut, scale, ~self.shrink
+        )
+        fixed = None
+        if verdict is not None:
+            decisive |= verdict.alone
+        if verdict is not None or some(barred) or some(decisive):
+            fixed = np.where(barred, 0, np.where(decisive & ~far, 1, np.nan))
+        weights, disputed = keep.astype(np.float64), None
+        if fixed is not None and verdict is not None and some(verdict.disputed):
+            disputed = verdict.disputed
+            weights[disputed] = fixed[disputed] = verdict.weights
+        smooth, typical = ~tied & (scale > floor), weights
+        if disputed is not None or some(extreme & keep):
+            typical = ((weights > 0) & ~extreme).astype(np.float64)
+        return Start(
+            weights, keep, far | decisive, fixed, scale, cut, self._df(keep), smooth, typical, disputed
+        )
+
+    def _vet(self, t: Floats, group: Mask, limit: Floats) -> Mask:
+        """Return the rows of a group of far ones to bar for good. `t` is in units of the scale.
+
+        The fit says little about a far row, so some bad ones agree with it by chance. They are
+        judged together: if most disagree, those that agree are admitted only when they are far
+        more than the rows in the next shells make likely.
+        """
+        segments = self.segments
+        if not some(group):
+            return group
+        doubted = group & segments.spread(segments.medians(t, group) > limit)
+        close = doubted & (t <= CLOSE)
+        if not some(close):
+            return doubted
+        chance = segments.sums(None, doubted & (t > CLOSE) & (t <= 5 * CLOSE)) / 4
+        return doubted & ~(close & segments.spread(segments.sums(None, close) > 4 * chance + 3))
+
+
+def _noise_about_mode(step: Floats, mode: float) -> float:
+    """Estimate the noise of labels that mostly equal `mode`, from their distances to it."""
+    others = step[step > 0]
+    if len(others) == 0 or (len(others) == 1 and not (mode in (0, 1) and others[0] == 1)):
+        return 0.0  # a constant, perhaps with one outlier; one event among 0/1 labels is real
+    usual = float(np.median(others))
+    # The others may have a long tail of their own, as sales do: keep what Impact Clipping keeps.
+    return min(max(usual, ImpactClipping(core=0.5).bounds(step)[1] / (CUT / 2)), 100 * usual)

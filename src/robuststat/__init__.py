@@ -8,6 +8,8 @@ from importlib import import_module
 __version__ = "0.1.0"
 
 _MODULES = {
+    "inference.many": ("fit_many",),
+    "inference.fits": ("Fits",),
     "summary.statistics": ("describe", "mad", "mean", "median", "std", "var"),
     "summary.cleaning": ("clean", "outliers"),
     "summary.result": ("Summary",),

@@ -1,5 +1,7 @@
 from robuststat import penalties as penalties
 from robuststat import weights as weights
+from robuststat.inference.fits import Fits as Fits
+from robuststat.inference.many import fit_many as fit_many
 from robuststat.regression.clipper import OutlierClipper as OutlierClipper
 from robuststat.regression.ridge import GeneralizedRidge as GeneralizedRidge
 from robuststat.regression.ridge import StabilizedRidge as StabilizedRidge

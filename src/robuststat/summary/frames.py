@@ -66,6 +66,10 @@ class Frame(ABC):
         """Order labelled values like the rows and these columns. A series `across` follows the columns."""
         return values
 
+    def rows_like(self, values: Any, name: str) -> Any:
+        """Order the rows of a labelled series or frame like this frame's."""
+        return values
+
     def matrix(self, positions: Sequence[int]) -> Array:
         """Return numeric columns side by side."""
         return np.array([self.column(j) for j in positions]).reshape(len(positions), self.rows).T
@@ -169,15 +173,28 @@ class PandasFrame(Frame):
     def aligned(self, values: Any, name: str, columns: Sequence[int] = (), across: bool = False) -> Any:
         if not isinstance(values, self._pandas.Series | self._pandas.DataFrame):
             return values
-        wanted = [self._index] if self.is_series else [self._index, self._columns.take(columns)]
-        for axis, labels in enumerate(wanted[across:] if values.ndim == 1 else wanted):
-            if axis < values.ndim and not values.axes[axis].equals(labels):
-                if not (values.axes[axis].is_unique and labels.isin(values.axes[axis]).all()):
-                    raise ValueError(
-                        f"{name} has labels that do not match x's; pass {name}.to_numpy() to go by position."
-                    )
-                values = values.reindex(labels, axis=axis)
+        if values.ndim == 1 and across:
+            return _reindexed(values, 0, self._columns.take(columns), name)
+        values = self.rows_like(values, name)
+        return (
+            values
+            if values.ndim == 1 or self.is_series
+            else _reindexed(values, 1, self._columns.take(columns), name)
+        )
+
+    def rows_like(self, values: Any, name: str) -> Any:
+        labelled = isinstance(values, self._pandas.Series | self._pandas.DataFrame)
+        return _reindexed(values, 0, self._index, name) if labelled else values
+
+
+def _reindexed(values: Any, axis: int, labels: Any, name: str) -> Any:
+    if values.axes[axis].equals(labels):
         return values
+    if not (values.axes[axis].is_unique and labels.isin(values.axes[axis]).all()):
+        raise ValueError(
+            f"{name} has labels that do not match the data's; pass {name}.to_numpy() to go by position."
+        )
+    return values.reindex(labels, axis=axis)
 
 
 class NarwhalsFrame(Frame):

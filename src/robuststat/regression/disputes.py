@@ -26,6 +26,7 @@ class Verdict:
 
     disputed: Mask
     weights: Floats
+    heard: Mask
     alone: Mask
 
 
@@ -87,7 +88,8 @@ def settle_disputes(
 
     residuals = np.zeros(segments.total)
     residuals[heard] = _least_deviations(fit, keep, heard, scale)
-    keep[heard] = (np.abs(residuals) <= segments.spread(reach))[heard]
+    # Such a fit passes through single rows, so each residual carries the noise of two.
+    keep[heard] = (np.abs(residuals) <= segments.spread(np.sqrt(2) * reach))[heard]
     active = segments.sums(None, heard) > 0
     disputed = heard & _outnumbered(levels, keep, present, active)
     keep &= ~disputed
@@ -105,4 +107,4 @@ def settle_disputes(
 
     kept = keep.astype(np.float64)
     fit.solve(kept, active)
-    return Verdict(disputed, weights, heard & keep & (fit.leverage(kept, active) > 100))
+    return Verdict(disputed, weights, heard, heard & keep & (fit.leverage(kept, active) > 100))

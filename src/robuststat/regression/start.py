@@ -227,7 +227,7 @@ class Search:
         )
         fixed = None
         if verdict is not None:
-            decisive |= verdict.alone
+            decisive = np.where(verdict.heard, verdict.alone, decisive)
         if verdict is not None or some(barred) or some(decisive):
             fixed = np.where(barred, 0, np.where(decisive & ~far, 1, np.nan))
         weights, disputed = keep.astype(np.float64), None

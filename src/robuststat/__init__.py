@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 _MODULES = {
     "inference.many": ("fit_many",),
     "inference.fits": ("Fits",),
+    "inference.single": ("lm_fit",),
+    "inference.result": ("LinearFit",),
     "summary.statistics": ("describe", "mad", "mean", "median", "std", "var"),
     "summary.cleaning": ("clean", "outliers"),
     "summary.result": ("Summary",),

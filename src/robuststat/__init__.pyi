@@ -2,6 +2,8 @@ from robuststat import penalties as penalties
 from robuststat import weights as weights
 from robuststat.inference.fits import Fits as Fits
 from robuststat.inference.many import fit_many as fit_many
+from robuststat.inference.result import LinearFit as LinearFit
+from robuststat.inference.single import lm_fit as lm_fit
 from robuststat.regression.clipper import OutlierClipper as OutlierClipper
 from robuststat.regression.ridge import GeneralizedRidge as GeneralizedRidge
 from robuststat.regression.ridge import StabilizedRidge as StabilizedRidge

@@ -11,7 +11,11 @@ from robuststat._core.plugin import Plugin
 FORMAT = "robuststat.fit"
 VERSION = 1
 # A state names its kind, and only these can be made from one.
-_MODULES = {"StabilizedRidge": "ridge", "GeneralizedRidge": "ridge"}
+_MODULES = {
+    "StabilizedRidge": "regression.ridge",
+    "GeneralizedRidge": "regression.ridge",
+    "LinearFit": "inference.result",
+}
 
 
 def new_state(kind: str, **content: Any) -> dict[str, Any]:
@@ -90,7 +94,7 @@ def _as_attribute(name: str, value: Any) -> Any:
 
 
 def _class(kind: str) -> Any:
-    return getattr(import_module(f"robuststat.regression.{_MODULES[kind]}"), kind)
+    return getattr(import_module(f"robuststat.{_MODULES[kind]}"), kind)
 
 
 def from_state(state: Mapping[str, Any]) -> Any:

@@ -17,7 +17,6 @@
 #undef v_sub
 #undef v_mul
 #undef v_div
-#undef v_sqrt
 #undef v_min
 #undef v_max
 #undef v_abs
@@ -66,7 +65,6 @@ static inline void turn_avx2(__m256d *v) {
 #define v_sub _mm256_sub_pd
 #define v_mul _mm256_mul_pd
 #define v_div _mm256_div_pd
-#define v_sqrt _mm256_sqrt_pd
 #define v_min _mm256_min_pd
 #define v_max _mm256_max_pd
 #define v_abs(a) _mm256_andnot_pd(v_set(-0.0), a)
@@ -101,7 +99,6 @@ static inline int pack_sse2(double *out, __m128d v, __m128d mask) {
 #define v_sub _mm_sub_pd
 #define v_mul _mm_mul_pd
 #define v_div _mm_div_pd
-#define v_sqrt _mm_sqrt_pd
 #define v_min _mm_min_pd
 #define v_max _mm_max_pd
 #define v_abs(a) _mm_andnot_pd(v_set(-0.0), a)
@@ -136,7 +133,6 @@ static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
 #define v_sub vsubq_f64
 #define v_mul vmulq_f64
 #define v_div vdivq_f64
-#define v_sqrt vsqrtq_f64
 #define v_min vminnmq_f64
 #define v_max vmaxnmq_f64
 #define v_abs vabsq_f64
@@ -164,7 +160,6 @@ static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
 #define v_sub(a, b) ((a) - (b))
 #define v_mul(a, b) ((a) * (b))
 #define v_div(a, b) ((a) / (b))
-#define v_sqrt sqrt
 #define v_min(a, b) ((a) < (b) ? (a) : (b))
 #define v_max(a, b) ((a) > (b) ? (a) : (b))
 #define v_abs fabs

@@ -73,25 +73,33 @@ static void NAME(sort_tile)(const double *tile, ptrdiff_t rows, const int32_t *p
 }
 
 typedef struct {
-    V count, depth, usual, middle, sd, allowed;
+    V count, each, depth, usual, limit, mean, var;
 } NAME(Sure);
 
 /* Takes the steps that surely pass, from `edge` along rows from, from + way, ... before `to`.
- * Returns the bound reached; gap and outside describe the step not taken, and are 0 if none is left. */
+ * Returns the bound reached; gap and outside describe the step not taken, and are 0 if none is left.
+ *
+ * Impact is judged with the other side still at `base`. Whatever that side then does to the mean, it adds
+ * more to the allowance than to the rise, as long as this step's own shift of the mean is within `slack`. */
 ALWAYS_INLINE V NAME(sure_steps)(const double *u, ptrdiff_t from, ptrdiff_t to, int way, const NAME(Sure) *sure,
                                  V edge, V base, V *gap, V *outside) {
-    V zero = v_set(0.0), sign = v_set(way);
+    V zero = v_set(0.0), sign = v_set(way), var = sure->var, reach = v_mul(sign, v_sub(edge, sure->mean));
+    V slack = v_mul(sure->limit, v_mul(sign, v_sub(sure->mean, base)));
     *gap = *outside = zero;
     for (ptrdiff_t i = from; i != to; i += way) {
         V next = v_load(u + i * LANES), step = v_mul(sign, v_sub(next, edge));
         V beyond = way > 0 ? v_sub(sure->count, v_set((double)i)) : v_set(i + 1.0);
         M active = v_both(v_both(v_lt(zero, beyond), v_le(beyond, sure->depth)), v_le(*outside, zero));
-        V reach = v_add(v_mul(sign, v_sub(edge, sure->middle)), sure->sd);
-        V rise = v_mul(v_mul(beyond, step), v_add(v_add(reach, reach), step));
-        M doubt = v_both(v_lt(v_mul(sure->usual, v_mul(sign, v_sub(edge, base))), step), v_lt(sure->allowed, rise));
-        *gap = v_choose(v_both(active, doubt), step, *gap);
-        *outside = v_choose(v_both(active, doubt), beyond, *outside);
-        edge = v_choose(v_both(active, v_le(*outside, zero)), next, edge);
+        V shift = v_mul(v_mul(beyond, sure->each), step), further = v_sub(step, shift);
+        V rise = v_mul(shift, v_add(v_add(reach, reach), further));
+        M harmless = v_both(v_le(rise, v_mul(sure->limit, var)), v_le(shift, slack));
+        M unusual = v_lt(v_mul(sure->usual, v_mul(sign, v_sub(edge, base))), step);
+        *gap = v_choose(v_both(active, unusual), v_choose(harmless, zero, step), *gap);
+        *outside = v_choose(v_both(active, unusual), v_choose(harmless, zero, beyond), *outside);
+        M taken = v_both(active, v_le(*outside, zero));
+        edge = v_choose(taken, next, edge);
+        var = v_add(var, v_keep(taken, rise));
+        reach = v_add(reach, v_keep(taken, further));
     }
     return edge;
 }
@@ -127,8 +135,8 @@ static void NAME(screen_tile)(const double *sorted, ptrdiff_t rows, Screen *scre
         V absent = v_sub(v_set((double)rows), count), each = v_div(one, count); /* these were clipped to high */
         first = v_mul(v_sub(first, v_mul(absent, last)), each);
         V var = v_sub(v_mul(v_sub(second, v_mul(absent, v_mul(last, last))), each), v_mul(first, first));
-        NAME(Sure) sure = {count, v_load(screen->depth + lane), v_load(screen->usual + lane), middle, v_sqrt(var),
-                           v_mul(v_mul(v_set(screen->limit), var), count)};
+        NAME(Sure) sure = {count, each, v_load(screen->depth + lane), v_load(screen->usual + lane),
+                           v_set(screen->limit), v_add(middle, first), var};
 
         V left, below, right, above, usual = v_set(screen->usual_after[0]);
         V lower = NAME(sure_steps)(u, deepest - 1, -1, -1, &sure, low, high, &left, &below);

@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "inference.many": ("fit_many",),
     "inference.fits": ("Fits",),
+    "inference.formula": ("lm",),
     "inference.single": ("lm_fit",),
     "inference.result": ("LinearFit",),
     "summary.statistics": ("describe", "mad", "mean", "median", "std", "var"),
@@ -23,7 +24,7 @@ _MODULES = {
     "regression.scoring": ("StabilizedSearchCV", "stabilized_cv_error", "stabilized_scorer"),
     "regression.state": ("from_state",),
 }
-_PACKAGES = ("penalties", "weights")
+_PACKAGES = ("penalties", "plot", "weights")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = sorted([*_HOMES, *_PACKAGES])

@@ -1,6 +1,8 @@
 from robuststat import penalties as penalties
+from robuststat import plot as plot
 from robuststat import weights as weights
 from robuststat.inference.fits import Fits as Fits
+from robuststat.inference.formula import lm as lm
 from robuststat.inference.many import fit_many as fit_many
 from robuststat.inference.result import LinearFit as LinearFit
 from robuststat.inference.single import lm_fit as lm_fit

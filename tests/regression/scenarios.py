@@ -135,3 +135,12 @@ SCENARIOS = {
     "near cluster of 30%": Scenario(share=0.3, cluster=5, label=(15, 15)),
     "near cluster and gross labels": Scenario(2000, share=0.2, cluster=5, label=(10, 14)),
 }
+
+
+def dirty(rows=120, columns=4, share=0.1, seed=0):
+    """X, y and the true slopes, 1 to `columns`. The intercept is 5, and the first labels are far too high."""
+    rng = np.random.default_rng(seed)
+    X, coef = gaussian(rng, rows, columns), np.arange(1.0, columns + 1)
+    y = 5 + X @ coef + 0.3 * rng.normal(size=rows)
+    y[: round(share * rows)] += rng.uniform(20, 100, round(share * rows))
+    return X, y, coef

@@ -52,7 +52,7 @@ class Batch:
         self.X, self.rows, self.labels, self.segments, self.intercept = X, rows, labels, segments, intercept
         self.mean_precision, self.root = np.ones(segments.count), None
         if precision is not None:
-            self.mean_precision = segments.sums(precision) / segments.sizes
+            self.mean_precision = segments.sums(precision / segments.spread(segments.sizes))
             self.root = np.sqrt(precision / segments.spread(self.mean_precision))
 
         self.sample = self._draw_sample()

@@ -1,5 +1,6 @@
 """What the scikit-learn regressors share: checked input, folds, and the attributes of a fit."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from robuststat._core.caller import warn
 from robuststat.regression.batch import Floats
 from robuststat.regression.fitting import Outcome
-from robuststat.regression.inputs import as_matrix, check_count, check_finite
+from robuststat.regression.inputs import as_floats, as_matrix, check_count, check_finite
 from robuststat.regression.printed import PrintedLoop
 from robuststat.regression.state import Stateful
 from robuststat.regression.tuning import Folds
-from robuststat.summary.arrays import as_array
 
 FOLDS = 10  # as in Greenberg (2016)
 MAX_CELLS = 1 << 36  # of X: half a terabyte
@@ -48,8 +48,7 @@ class Regressor(Stateful, RegressorMixin, BaseEstimator):
         if np.iscomplexobj(np.asarray(y)):
             raise ValueError("Complex data not supported: y must hold real numbers.")
         names = getattr(y, "columns", None) if getattr(y, "name", None) is None else [y.name]
-        values, mask = as_array(y, "y")
-        values = np.where(mask, np.nan, values) if mask is not None else values.astype(np.float64, copy=False)
+        values = as_floats("y", y)
         if values.ndim not in (1, 2) or len(values) != rows or not values.size:
             raise ValueError(f"y has shape {values.shape}, which is inconsistent with the {rows} rows of X.")
         check_finite("y", values, None if names is None else list(names))
@@ -66,11 +65,14 @@ class Regressor(Stateful, RegressorMixin, BaseEstimator):
         folds = []
         for split in check_cv(cv).split(X, y):
             masks = np.zeros((2, len(y)), bool)
-            masks[0, split[0]] = masks[1, split[1]] = True
+            try:
+                masks[0, split[0]] = masks[1, split[1]] = True
+            except (IndexError, TypeError) as error:
+                raise ValueError(f"cv must give pairs of training and test rows of X: {error}") from None
             train, test = masks if rows is None else masks[:, rows]
             folds.append((np.ascontiguousarray(train), np.ascontiguousarray(test)))
-        if not folds:
-            raise ValueError("cv gave no splits.")
+        if not any(train.any() and test.any() for train, test in folds):
+            raise ValueError("cv gave no split with both training and test rows.")
         return folds
 
     def _store(self, fits: list[dict[str, Any]], several: bool) -> None:
@@ -95,6 +97,13 @@ class LinearRegressor(Regressor):
 
     coef_: Floats
     intercept_: Any
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, Any]) -> Any:
+        model = super()._from_state(state)
+        if np.shape(model.coef_) != (*np.shape(model.intercept_), model.n_features_in_):
+            raise ValueError("coef_, intercept_ and n_features_in_ disagree in shape")
+        return model
 
     def predict(self, X: Any) -> Floats:
         """Predict the targets of the rows of X."""

@@ -51,6 +51,13 @@ def check_finite(name: str, values: NDArray[Any], columns: Sequence[Any] | None 
             )
 
 
+def as_floats(name: str, data: Any) -> Floats:
+    """Return numbers as float64, with NaN where they are masked. The result may be the caller's array."""
+    values, mask = as_array(data, name)
+    values = values.astype(np.float64, copy=False)
+    return values if mask is None else np.where(mask, np.nan, values)
+
+
 def as_matrix(X: NDArray[Any]) -> NDArray[Any]:
     """Return X in a form that the kernels read, without a copy if it has one."""
     usable = X.dtype in (np.float64, np.float32) and X.flags.aligned
@@ -61,7 +68,7 @@ def as_precision(name: str, weights: Any, rows: int) -> Floats | None:
     """Return a user's row weights as float64, or None."""
     if weights is None:
         return None
-    values = as_array(weights, name)[0].astype(np.float64)
+    values = as_floats(name, weights)
     if values.ndim == 0:
         values = np.full(rows, values)
     if values.shape != (rows,):

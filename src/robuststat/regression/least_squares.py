@@ -51,9 +51,12 @@ class LeastSquares:
     """Solves ``min sum(weights * (y - A @ coef)**2) + coef @ penalty @ coef`` for each segment.
 
     Methods update only the `active` segments, and return buffers that the next call overwrites.
+    `rotated` says that the penalised columns are an arbitrary rotation of others, whose sums of squares
+    span that ratio; the strengths to try then depend only on what a rotation leaves alone.
     """
 
-    def __init__(self, design: Design, y: Floats) -> None:
+    def __init__(self, design: Design, y: Floats, rotated: float | None = None) -> None:
+        self.rotated = rotated
         self.design, self.y, self.segments = design, y, design.segments
         count, width = self.segments.count, design.width
         self.penalty: Floats | None = None
@@ -111,6 +114,20 @@ class LeastSquares:
         self.coef += step
         self.design.residuals(self.coef, self.y, self.residuals)
 
+    def strengths(
+        self, index: int, shape: Floats, weights: Floats, per_decade: int = 4
+    ) -> tuple[Floats, float]:
+        """Return the multiples of `shape` worth trying on one segment's Gram matrix, and their middle."""
+        data, penalty = self.gram[index].diagonal(), shape.diagonal()
+        if self.rotated is not None and penalty.any():
+            data, penalty = (
+                data[penalty > 0].mean() * np.array([1, 1 / self.rotated]),
+                np.full(2, penalty.max()),
+            )
+        alphas, balance = strengths(data, penalty, per_decade)
+        # With no rows to spare the weakest interpolates, and its residuals are rounding error.
+        return alphas[int(len(alphas) > 1 and np.count_nonzero(weights) <= self.design.width) :], balance
+
     def leave_one_out(
         self, index: int, shape: Floats, weights: Floats, scored: Mask, far: Mask
     ) -> TuningCurve:
@@ -121,9 +138,7 @@ class LeastSquares:
         every row is given the mean leverage, which needs no pass for each strength.
         """
         gram, width = self.gram[index], self.design.width
-        alphas, balance = strengths(gram.diagonal(), shape.diagonal())
-        if np.count_nonzero(weights) <= width:  # then the weakest interpolates, and its error is 0 / 0
-            alphas = alphas[len(alphas) > 1 :]
+        alphas, balance = self.strengths(index, shape, weights)
         basis, share = _common_basis(gram, balance * shape)
         stiffness = 1 + share[:, None] * (alphas / balance - 1)
         pull = dgemm(1, basis, self.moment[index], trans_a=True)

@@ -7,12 +7,14 @@ from scipy.linalg import qr
 
 from robuststat._core.design import Design
 from robuststat.penalties import Penalty
-from robuststat.regression.batch import Batch, Floats, Mask
-from robuststat.regression.least_squares import LeastSquares, TuningCurve, strengths
+from robuststat.regression.batch import FARTHEST, Batch, Floats, Mask
+from robuststat.regression.least_squares import LeastSquares, TuningCurve
+from robuststat.regression.light_rows import defer_to_heavy_rows
 from robuststat.regression.start import Search, Start
 
 WIDE = 1.5  # columns for each row, from which a diagonal penalty is solved in the span of the rows
 MAX_WIDTH = 20_000  # each of the normal equations' several matrices then takes 3.2 GB
+MAX_STRETCH = 1e3  # of one wide column over another, as far as the grid of strengths follows it
 POWER_ALPHAS = np.logspace(-3, 2, 21)  # for a penalty that grows as a power of alpha
 
 
@@ -64,7 +66,7 @@ class LinearSolver:
         shrink = penalised & (self.segments.sizes <= 2 * self.batch.width)
         start = Search(self.batch, self.fit, shrink, predicting).run()
         self.fit.penalty = None
-        return start
+        return defer_to_heavy_rows(self.batch, self.fit, start, predicting)
 
     def solve(self, weights: Floats, active: Mask | None = None) -> Floats:
         return self.fit.solve(weights, active)
@@ -88,6 +90,7 @@ class LinearSolver:
                 out=self._prior[:, batch.intercept :], where=batch.scale > 0,
             )  # fmt: skip
             self._y = self.fit.y = batch.design.residuals(self._prior, batch.y, np.empty_like(batch.y))
+        self._lift = None  # as large as X, and made anew below or by set_alpha
         self._unit = self._units(shrinkage.units, weights if members is None else members)
         penalty, empty = shrinkage.penalty, np.empty(0)
         if penalty.uses_data:
@@ -96,14 +99,14 @@ class LinearSolver:
             self._bases = [penalty.build(np.empty((0, batch.X.shape[1])), empty, empty)]
         if self._is_wide and self._bases[0].ndim == 2:
             check_width(batch.width)
-            self._is_wide, self._lift, self.fit = False, None, LeastSquares(batch.design, self._y)
+            self._is_wide, self.fit = False, LeastSquares(batch.design, self._y)
         if self._is_wide and penalty.linear:
             self._span_rows(self._bases[0], self._unit[0])
 
     def _units(self, kind: str, weights: Floats) -> Floats:
         batch = self.batch
         if kind == "raw":
-            return np.where(batch.scale > 0, batch.scale, 1)
+            return np.where(batch.scale > 0, np.minimum(batch.scale, FARTHEST), 1)
         if kind == "mad":
             return np.where(batch.sparse, 1, batch.mad * batch.scale + (batch.scale == 0))
         if self._is_wide:
@@ -139,7 +142,7 @@ class LinearSolver:
 
     def _span_rows(self, diagonal: Floats, unit: Floats) -> None:
         """Change to columns in which this diagonal penalty is ridge, and that are no more than the rows."""
-        batch = self.batch
+        batch, self._lift = self.batch, None
         X = batch.design.variant(batch.centre, batch.scale, False).dense(0)
         free = diagonal == 0
         check_width(len(X) + int(free.sum()))
@@ -152,7 +155,9 @@ class LinearSolver:
         self._lift = directions, free
         zeros = np.zeros((1, columns.shape[1]))
         design = Design(columns, self.segments, None, zeros, zeros + 1, batch.intercept, batch.root)
-        self.fit = LeastSquares(design, self._y)
+        used = stretch[(stretch > 0) & (batch.scale[0] > 0)]
+        ratio = min(used.max() / used.min(), MAX_STRETCH) if used.size else 1
+        self.fit = LeastSquares(design, self._y, ratio**2)
 
     def _in_working_units(self, bases: list[Floats]) -> Floats:
         """Return each segment's penalty on the parameters that are fitted, the intercept included."""
@@ -192,7 +197,7 @@ class LinearSolver:
         if self.shrinkage is None or not self.shrinkage.penalty.linear:
             return POWER_ALPHAS[:: 4 // per_decade]
         self.fit.gather(weights)
-        return strengths(self.fit.gram[0].diagonal(), self._shape()[0].diagonal(), per_decade)[0]
+        return self.fit.strengths(0, self._shape()[0], weights, per_decade)[0]
 
     def tune(self, start: Start) -> list[TuningCurve]:
         """Return each segment's leave-one-out errors on the start's rows. The penalty must be linear."""
@@ -217,6 +222,5 @@ class LinearSolver:
         slopes = (slopes + self._prior[:, first:]) * batch.scale / batch.label_scale[:, None]
         if not first:
             return np.zeros(len(slopes)), slopes
-        return batch.label_centre + self.fit.coef[:, 0] / batch.label_scale - (batch.centre * slopes).sum(
-            1
-        ), slopes
+        at_centre = batch.label_centre + self.fit.coef[:, 0] / batch.label_scale
+        return at_centre - (batch.centre * slopes).sum(1), slopes

@@ -16,6 +16,7 @@ INFLUENCE = 3.0  # standardised influence counts for a third of a studentized re
 # a small level would look bad, merely because the sample is large.
 LEAST_TYPICAL_LEVERAGE = 0.25
 STALE = 0.1  # leverage is found again once the weights have moved some row's by this much
+LEAST_TOTAL_WEIGHT = 0.5
 DAMP_AFTER = 15  # iterations; two rows that accuse each other would take turns for ever
 
 
@@ -95,7 +96,9 @@ class Loop:
             if not some(active):
                 break
             self._refit(active, drift)
-        self.converged = np.where(started, ~active, self.converged)
+        # Weights that all fell to nothing have settled, but on no fit.
+        settled = ~active & (segments.sums(self.weights) >= LEAST_TOTAL_WEIGHT)
+        self.converged = np.where(started, settled, self.converged)
 
     def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
         """Move to the proposed weights, and retire the segments where nothing moves."""

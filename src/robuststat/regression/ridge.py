@@ -9,14 +9,24 @@ from robuststat import penalties, weights
 from robuststat._core.arguments import check_number
 from robuststat._core.segments import Segments
 from robuststat._core.workers import count_workers
+from robuststat.penalties import adaptive, fixed
 from robuststat.regression import fitting
 from robuststat.regression.batch import Batch, Floats
 from robuststat.regression.estimator import LinearRegressor, robustness_attributes, tuning_attributes
 from robuststat.regression.fitting import Recipe
-from robuststat.regression.inputs import as_precision, auto_or_number, check_count, check_finite, check_flag
-from robuststat.regression.linear import LinearSolver, Shrinkage
+from robuststat.regression.inputs import (
+    as_floats,
+    as_precision,
+    auto_or_number,
+    check_count,
+    check_finite,
+    check_flag,
+)
+from robuststat.regression.linear import LinearSolver, Shrinkage, check_width
 from robuststat.regression.loop import Settings
-from robuststat.summary.arrays import as_array
+
+# These build a matrix with a row for each column of X, so its size is checked first.
+DENSE = (fixed.differences, fixed.graph, adaptive.relatedness, adaptive.principal_components)
 
 
 class _Ridge(LinearRegressor):
@@ -36,7 +46,7 @@ class _Ridge(LinearRegressor):
     def _priors(self, targets: int, columns: int) -> list[Floats | None]:
         if self.prior is None:
             return [None] * targets
-        prior = as_array(self.prior, "prior")[0].astype(np.float64)
+        prior = as_floats("prior", self.prior)
         if prior.shape not in ((), (columns,), (targets, columns)):
             raise ValueError(f"prior has shape {prior.shape}, but X has {columns} columns.")
         check_finite("prior", prior.reshape(-1))
@@ -60,6 +70,8 @@ class _Ridge(LinearRegressor):
         rows = None if precision is None or precision.all() else np.flatnonzero(precision)
         used = slice(None) if rows is None else rows
         dropped = None
+        if penalty.function in DENSE:
+            check_width(X.shape[1] + intercept)
         if not penalty.uses_data and (base := penalty.build(X[:0], np.empty(0), np.empty(0))).ndim == 1:
             dropped = np.isinf(base)
         segments = Segments([len(X) if rows is None else len(rows)], count_workers(self.workers, 2 * X.size))
@@ -132,7 +144,7 @@ class StabilizedRidge(_Ridge):
     badness_ : ndarray of shape (n,) or (n, targets)
         The larger of a row's studentized deleted residual and its scaled influence.
     scale_ : float
-        The standard deviation of the noise.
+        The standard deviation of the noise at the mean sample weight; more, if the labels are discrete.
     alpha_, harshness_ : float
         The values used.
     alphas_, cv_errors_ : ndarray

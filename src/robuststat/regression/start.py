@@ -1,6 +1,7 @@
 """The robust start: find a clean core of rows, and grow it to all the rows that agree with it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ PREDICTION_CAP = 6.0  # the widest cut for prediction; for inference a cap would
 CAP_ROWS = 8  # with fewer rows the scale is too uncertain for a cap
 FAR = 4.0  # robust z-score of a row's distance from the centre, from which it must prove itself
 FAR_SPARSE = 10.0  # the same in a mostly constant column, in units of its usual non-zero entry
+HEAVY = 10.0  # a row this many times as precise, in sd, as the median one must prove itself too
 REMOTE = 1e5  # robust sd from which a row would drown the others in rounding, and is never fitted
 AGREE = 3.0  # far rows are fitted if their median studentized residual is under this
 CLOSE = 2.5  # or else those under this, if they far outnumber those in the shells of the same width beyond
@@ -65,6 +67,9 @@ class Search:
         self.rank = np.count_nonzero(fit.design.scale, axis=1) + float(batch.intercept)
         self.cap = np.where(predicting & (self.segments.sizes >= CAP_ROWS), PREDICTION_CAP, np.inf)
         self.ridge = np.zeros(self.segments.count)
+        self.heavy: Any = False  # a mask, if there are sample weights
+        if batch.root is not None:
+            self.heavy = batch.root > self.segments.spread(HEAVY * self.segments.medians(batch.root))
 
     def run(self) -> Start:
         """Set far rows aside, concentrate on a core, and grow it."""
@@ -128,6 +133,9 @@ class Search:
             both = far | (np.abs(self._z_scores(z, use & (z < FAR / 2))) > FAR)
             credible = roomy & (columns > 1) & (segments.sums(None, both) < MOST_FAR * segments.sizes)
             far = far | (both & segments.spread(credible))
+        if batch.root is not None:
+            self.heavy &= ~far
+            far = far | self.heavy
         left = segments.sizes - segments.sums(None, far)
         far &= segments.spread(left >= np.minimum(2 * self.rank + 2, 0.8 * segments.sizes))
         remote &= segments.spread(segments.sizes - segments.sums(None, remote) > np.minimum(self.rank, 2))
@@ -201,11 +209,14 @@ class Search:
             unsupported = (fit.last_leverage > UNSUPPORTED) & ~keep & ~far & plain
             if round_ == 1 and some(far):
                 extreme = far & (fit.last_leverage > DECISIVE) & plain
+                heavy = far & self.heavy
+                extreme &= ~heavy
                 limit = concentration.student_cut(AGREE, self._df(keep), self.cap)
                 # A bad extreme row costs t ** 2 times what a good one gains, so a few must agree closely.
                 strict = limit * np.minimum(segments.sums(None, extreme) / AGREE, 1)
                 z = t / segments.spread(scale)
-                barred = remote | self._vet(z, far & ~extreme, limit) | self._vet(z, extreme, strict)
+                barred = remote | self._vet(z, far & ~extreme & ~heavy, limit)
+                barred |= self._vet(z, extreme, strict) | self._vet(z, heavy, limit)
                 del z
             limits[:, 1] = fit.dof
             np.copyto(t, np.inf, where=barred | unsupported)

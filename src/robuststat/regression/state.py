@@ -114,7 +114,7 @@ def from_state(state: Mapping[str, Any]) -> Any:
             f"state has format version {state.get('version')!r}, but this release reads up to {VERSION}; "
             "upgrade robuststat."
         )
-    if state.get("kind") not in _MODULES:
+    if str(state.get("kind")) not in _MODULES:
         raise ValueError(f"state holds a fit of the unknown kind {state.get('kind')!r}; upgrade robuststat.")
     try:
         return _class(state["kind"])._from_state(state)

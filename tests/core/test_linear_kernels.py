@@ -1,0 +1,191 @@
+"""The regression kernels against plain NumPy, on many segments at once.
+
+Up to 64 parameters they use our vector loops, and beyond that BLAS.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from robuststat._core import cholesky, concentration, reweighting
+from robuststat._core.design import Design
+from robuststat._core.segments import Segments
+from robuststat._core.survey import label_ties, survey
+from tests.interpreter import run
+
+SIZES = [0, 1, 7, 64, 257, 9000, *range(90, 130)]
+SEGMENTS = Segments(SIZES, 3)
+each_width = pytest.mark.parametrize("p", [1, 3, 8, 63, 64, 65, 70])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def spans(segments=SEGMENTS):
+    return enumerate(slice(*edges) for edges in pairwise(segments.offsets))
+
+
+def raw_design(X, segments):
+    zeros = np.zeros((segments.count, X.shape[1]))
+    return Design(X, segments, None, zeros, zeros + 1, True)
+
+
+@each_width
+@pytest.mark.parametrize("layout", ["C", "F", "float32", "picked", "weighted"])
+def test_passes_over_a_design(rng, p, layout):
+    n, count, intercept = SEGMENTS.total, SEGMENTS.count, layout != "F"
+    X = np.asarray(rng.normal(size=(n, p)), "f4" if layout == "float32" else "f8", "C" if intercept else "F")
+    rows = rng.integers(n, size=n) if layout == "picked" else None
+    root = rng.uniform(size=n) if layout == "weighted" else None
+    centre, scale, q = rng.normal(size=(count, p)), rng.integers(4, size=(count, p)) / 2, p + intercept
+    design, active = Design(X, SEGMENTS, rows, centre, scale, intercept, root), np.arange(count) != 8
+    y, w = rng.normal(size=n), rng.normal(size=n).clip(0)
+    coef, factor = rng.normal(size=(count, q)), np.tril(rng.normal(size=(count, q, q)))
+    gram, moment, residuals, leverage = (np.zeros(shape) for shape in (factor.shape, coef.shape, n, n))
+    design.gram(w, y, gram, moment, active)
+    design.apply(coef, y, residuals, factor, leverage, active)
+    for k, span in spans():
+        A = (X[span if rows is None else rows[span]] - centre[k]) * scale[k]
+        A = (np.c_[np.ones(len(A)), A] if intercept else A) * (1 if root is None else root[span, None])
+        found = gram[k], moment[k], residuals[span], leverage[span]
+        weighted = A.T * w[span]
+        twins = weighted @ A, weighted @ y[span], y[span] - A @ coef[k], np.square(A @ factor[k].T).sum(1)
+        assert np.allclose(design.dense(k), A, rtol=1e-12)
+        for ours, twin in zip(found, twins, strict=True):
+            assert np.allclose(ours, twin * active[k], rtol=1e-9)
+
+
+@each_width
+def test_cholesky(rng, p):
+    A, moment = rng.normal(size=(9, 2 * p, p + 1)), rng.normal(size=(9, p + 1))
+    gram, penalty = A.mT @ A, np.tile(np.diag([np.inf, *range(p)]), (9, 1, 1))
+    factor, coef = np.empty_like(gram), np.empty_like(moment)
+    cholesky.solve(Segments([5] * 9, 2), gram, penalty, moment, factor, coef, None)
+    inverse = np.pad(np.linalg.inv((gram + penalty)[:, 1:, 1:]), [(0, 0), (1, 0), (1, 0)])
+    assert_allclose(factor.mT @ factor, inverse, atol=1e-10)
+    assert_allclose(coef, np.einsum("kij,kj->ki", inverse, moment), atol=1e-10)
+
+
+def test_aliased_columns(rng):
+    A = rng.normal(size=(20, 2)) @ [[1, 2, 0, 0, 1], [0, 0, 0, 1, 1]]
+    assert_array_equal(cholesky.find_aliased((A.T @ A)[None]), [[False, True, True, False, True]])
+
+
+def test_reductions(rng):
+    x, where = rng.integers(50, size=SEGMENTS.total) * 1.0, rng.random(SEGMENTS.total) < 0.7
+    sums, medians = SEGMENTS.sums(x, where), SEGMENTS.medians(x, where)
+    lowest = SEGMENTS.lowest(x, where, np.full(SEGMENTS.count, 10.0))
+    for k, span in spans():
+        values = np.sort(x[span][where[span]])
+        assert_allclose([sums[k], medians[k]], [values.sum(), np.median(values) if values.size else np.nan])
+        assert_array_equal(lowest[span], where[span] & (x[span] <= values[:10].max(initial=0)))
+
+
+def test_survey(rng):
+    segments = Segments(SIZES[3:], 2)
+    X = np.c_[rng.normal(size=(segments.total, 9)), 7 * (np.arange(segments.total) % 5 == 0)]
+    centre, spread, sparse, few = survey(X, segments, None)
+    for k, span in spans(segments):
+        assert_allclose(centre[k], np.median(X[span], axis=0))
+        assert_allclose(spread[k], [*stats.median_abs_deviation(X[span, :9], scale="normal"), 7])
+        assert list(sparse[k]) == list(few[k]) == [False] * 9 + [True]
+
+
+def test_label_ties():
+    y = np.r_[np.arange(12.0), [0, 2, 4] * 4, [5] * 10, 8, 8]
+    assert_array_equal(label_ties(Segments([12] * 3, 1), y, y >= 0), [[np.nan, np.nan, 5], [0, 2, 3]])
+
+
+def test_badness(rng):
+    (v, h), r = rng.uniform(0, 0.95, (2, SEGMENTS.total)), rng.normal(size=SEGMENTS.total)
+    (surprise, influence), exempt = rng.uniform(size=(2, SEGMENTS.count)), rng.random(len(r)) < 0.2
+    d, dof = h.copy(), np.empty(SEGMENTS.count)
+    reweighting.delete_leverage(SEGMENTS, d, v, dof, None)
+    assert_allclose(dof, [v[span] @ h[span] for _, span in spans()])
+    deleted = np.abs(r) / (1 - v * h)
+    twin = np.maximum(
+        surprise.repeat(SIZES) * deleted / np.sqrt(1 + h / (1 - v * h)),
+        influence.repeat(SIZES) * deleted * np.sqrt(h) * ~exempt,
+    )
+    assert_allclose(reweighting.badness(SEGMENTS, r, v, d, surprise, influence, exempt, h, None), twin)
+
+
+def test_pack_and_settle():
+    segments, active, drift = Segments([2, 2, 3], 1), np.array([True, False, True]), np.zeros(3)
+    z = reweighting.pack(segments, np.array([1, 2, 3, 4, 5, np.nan, 7]), np.array([1.0, 2, 3]), active)
+    assert_array_equal(z, [1, 2, 15, 1e30, 21])
+    weights, fixed = np.ones(7), np.r_[np.full(6, np.nan), 0.8]
+    proposed = np.array([1, 1 - 1e-6, 0.5, 0.5, 0.5])
+    reweighting.settle(segments, z, proposed, fixed, np.full(7, 3.0), weights, 0.5, 1e-4, drift, active)
+    assert_allclose(weights, [1, 1, 1, 1, 0.75, 0.5, 0.9])
+    assert_array_equal([active, drift], [[False, False, True], [0, 0, 1.5]])
+
+
+def test_psi_sums(rng):
+    r, table, factor = (
+        rng.normal(size=SEGMENTS.total),
+        rng.uniform(size=(33, 2)),
+        rng.uniform(size=len(SIZES)),
+    )
+    z = np.abs(r) * factor.repeat(SIZES)
+    v, slope = table[np.rint(32 * z / (1 + z)).astype(int)].T * (r < 1)
+    twin = [(np.square(v * r)[span].sum(), slope[span].sum()) for _, span in spans()]
+    assert_allclose(np.transpose(reweighting.psi_sums(SEGMENTS, r, r, r < 1, factor, table, None)), twin)
+
+
+@each_width
+def test_concentration_leaves_the_outliers_out_of_every_core(rng, p):
+    segments = Segments([500, 640, 777], 2)
+    X, bad = rng.normal(size=(segments.total, p)), rng.random(segments.total) < 0.15
+    y, size = X.sum(1) + 0.1 * rng.normal(size=len(X)) + 100 * bad, segments.sizes // 2 + 30.0
+    eligible, starts = np.arange(len(X)) % 50 > 0, np.array([np.abs(y - 100), np.abs(y)])
+    core = concentration.concentrate(raw_design(X, segments), y, eligible, starts, size, np.zeros(3))
+    assert not (core & (bad | ~eligible)).any()
+    assert_array_equal(segments.sums(None, core), size)
+
+
+@pytest.mark.parametrize("p", [3, 70])
+def test_skew_is_a_power_iteration_on_the_third_moment(rng, p):
+    segments = Segments([400, 555], 2)
+    X, use = rng.gamma(2, size=(segments.total, p)), rng.random(segments.total) < 0.9
+    direction, _ = concentration.skew(raw_design(X, segments), use, rng.normal(size=len(X)), None)
+    for k, span in spans(segments):
+        basis = np.linalg.qr(X[span][use[span]] - X[span][use[span]].mean(0))[0]
+        squares = np.square(basis).sum(1)
+        for _ in range(6):
+            z = basis @ (basis.T @ squares)
+            squares = z**2 / (z @ z)
+        assert np.corrcoef(z, X[span][use[span]] @ direction[k, 1:])[0, 1] == pytest.approx(1)
+
+
+def test_growth_stops_at_the_first_gap(rng):
+    segments = Segments([30, 300, 100], 2)
+    bad = rng.random(segments.total) < 0.2
+    t, keep, scale = rng.uniform(size=len(bad)) + 20 * bad, np.zeros(len(bad), bool), np.empty(3)
+    limits = np.c_[segments.sizes / 2, np.tile([2, 0, 0, 6], (3, 1))]
+    changed = concentration.grow(segments, t, limits, 4, 0.5, keep, scale, None)
+    assert_array_equal(keep, ~bad)
+    assert_allclose(scale**2 * changed, [np.sum(t[span][~bad[span]] ** 2) for _, span in spans(segments)])
+
+
+def test_student_cut():
+    df = np.array([5.0, 12, 40, 1000])
+    assert_allclose(
+        concentration.student_cut(3, df, df * np.inf), stats.t.isf(stats.norm.sf(3), df), rtol=0.03
+    )
+
+
+def test_the_baseline_loops_match_too():
+    script = """
+        import numpy as np
+        from tests.core.test_linear_kernels import test_passes_over_a_design
+        for p, layout in [(1, "C"), (8, "weighted"), (63, "C"), (64, "F"), (70, "float32")]:
+            test_passes_over_a_design(np.random.default_rng(0), p, layout)
+        print("matched")
+    """
+    assert run(script, ROBUSTSTAT_BASELINE="1") == "matched"

@@ -3,10 +3,10 @@
 import argparse
 import sys
 
-from benchmarks import report, summary
+from benchmarks import regression, report, summary
 from benchmarks.harness import STATISTICS, Row, Settings
 
-SUITES = [summary]  # each has cases(settings), and PACKAGES, whose versions the report states
+SUITES = [summary, regression]  # each has cases(settings), and PACKAGES, whose versions the report states
 
 
 def main() -> int:

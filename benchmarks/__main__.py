@@ -3,10 +3,11 @@
 import argparse
 import sys
 
-from benchmarks import regression, report, summary
+from benchmarks import inference, regression, report, summary
 from benchmarks.harness import STATISTICS, Row, Settings
 
-SUITES = [summary, regression]  # each has cases(settings), and PACKAGES, whose versions the report states
+# Each has cases(settings), and PACKAGES, whose versions the report states.
+SUITES = [summary, regression, inference]
 
 
 def main() -> int:

@@ -89,7 +89,7 @@ def sample(x: Any, *, rule: Any = "impact", ax: Any = None) -> Any:
         ax.axhline(bound, color=GUIDE, ls="--", label=None if k else "bounds")
     ax.axhline(found.mean, color="black", label=f"mean {found.mean:.4g} (ordinary: {found.raw_mean:.4g})")
     ax.set_xlabel("position")
-    ax.set_ylabel(str(frame and frame.names[0] or "value"), parse_math=False, usetex=False)
+    ax.set_ylabel(str((frame and frame.names[0]) or "value"), parse_math=False, usetex=False)
     _legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize="small")
     return ax
 
@@ -177,11 +177,16 @@ def _scatter_by_weight(ax: Any, x: Floats, resid: Floats, robustness: Floats, ro
     )
     ax.figure.colorbar(dots, ax=ax, label="robustness weight")
     ax.set_ylabel(label)
-    worst = np.flatnonzero(lost)
-    for row in worst[np.argsort(-np.abs(resid[worst]))[:NAMED_ROWS]]:
+    worst, height = np.flatnonzero(lost), ax.yaxis.get_transform().transform(resid)
+    for _ in range(NAMED_ROWS):
+        if not len(worst):
+            break
+        row = worst[np.abs(resid[worst]).argmax()]
         ax.annotate(
             str(rows[row]), (x[row], resid[row]), (4, 2), textcoords="offset points", fontsize="small"
         )
+        beside = np.abs(x[worst] - x[row]) > 0.03 * len(str(rows.max())) * np.ptp(x)
+        worst = worst[beside | (np.abs(height[worst] - height[row]) > 0.04 * np.ptp(height))]  # no overlaps
 
 
 def residual_leverage(

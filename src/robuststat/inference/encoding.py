@@ -16,66 +16,28 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec, SimpleFormula
-from formulaic.errors import FormulaicError
+from formulaic import ModelSpec, SimpleFormula
 from formulaic.materializers import FactorValues
 from formulaic.parser.types import Factor, Term
 from formulaic.utils.stateful_transforms import stateful_eval
 
-from robuststat.inference.expressions import SAFE_BUILTINS, analyse
+from robuststat.inference.expressions import SAFE_BUILTINS, Part, analyse, parse
+from robuststat.inference.factors import (
+    as_column,
+    blocks,
+    classify,
+    has_rows,
+    is_categorical,
+    read_column,
+    read_frame,
+)
 from robuststat.inference.transforms import FUNCTIONS
 from robuststat.regression.batch import Floats, Mask
 from robuststat.regression.linear import check_width
-from robuststat.summary.frames import Frame, PandasFrame, as_frame
+from robuststat.summary.frames import Frame
 
 MAX_CELLS = 1 << 31  # of a design matrix: 16 GB
 _ABSENT = object()
-
-Part = tuple[str, str]  # a factor's text, and formulaic's way to evaluate it: lookup, python or literal
-
-
-def read_frame(data: Any, name: str) -> Frame:
-    """Wrap a frame, or a mapping of columns or of one row's values."""
-    if isinstance(data, Mapping):
-        data = pd.DataFrame([data] if not any(map(np.ndim, data.values())) else dict(data))
-    frame = as_frame(data)
-    if frame is None or frame.is_series:
-        raise TypeError(f"{name} must be a data frame or a dict of columns, got {type(data).__name__}.")
-    return frame
-
-
-def _column(frame: Frame, name: str, as_levels: bool) -> pd.Series:
-    """Return a column, numbered from 0. Numbers become float64, in which powers do not wrap around."""
-    position = frame.position(frame.names[list(map(str, frame.names)).index(name)], "The formula")
-    if frame.is_numeric(position) and not as_levels:
-        values = frame.column(position)
-        return pd.Series(
-            values if values.dtype == bool else values.astype(np.float64, copy=False), copy=False
-        )
-    if isinstance(frame, PandasFrame):
-        return frame.native.iloc[:, position].reset_index(drop=True)
-    import narwhals as nw
-
-    series = nw.from_native(frame.native, eager_only=True).get_column(name)
-    if series.dtype == nw.Enum:
-        return pd.Series(pd.Categorical(series.to_list(), series.cat.get_categories().to_list()))
-    exact = series.null_count() and frame.is_numeric(position)
-    return pd.Series(series.to_list(), dtype=object) if exact else pd.Series(series.to_numpy())
-
-
-def _as_categorical(values: Any) -> pd.Categorical:
-    """Return levels that JSON can hold: dates, intervals and the like go by their text."""
-    found = pd.Categorical(values)
-    return found.rename_categories(
-        [v if isinstance(v, str | int | float) else str(v) for v in found.categories.tolist()]
-    )
-
-
-def _blocks(values: Any) -> list[Floats]:
-    """Return the arrays that make up a numeric factor."""
-    if isinstance(values, dict):
-        return [np.asarray(v, np.float64) for k, v in values.items() if not str(k).startswith("__")]
-    return [np.asarray(values, np.float64)]
 
 
 @dataclass
@@ -96,7 +58,7 @@ class Encoding:
         cls, formula: str, frame: Frame, caller: Mapping[str, Any], present: Mask
     ) -> tuple[Self, Floats, list[str], Floats, str]:
         """Return the encoding, the design, its names, the response and its name. Update `present`."""
-        response, terms = _parse(formula, frame)
+        response, terms = parse(formula, list(map(str, frame.names)))
         self = cls(formula, terms)
         names = set(map(str, frame.names))
         parts = list(dict.fromkeys([response, *self._parts()]))
@@ -114,7 +76,7 @@ class Encoding:
                     or (called and not callable(value))
                 ):
                     continue
-                if _has_rows(value, frame.rows):
+                if has_rows(value, frame.rows):
                     vectors[name] = frame.rows_like(value, name)
                     self.columns.append(name)
                 else:
@@ -122,7 +84,7 @@ class Encoding:
         self.columns = sorted(set(self.columns))
         factors = {part[0]: self._evaluate(part, frame, vectors, "data") for part in parts}
         y = factors[response[0]]
-        if _is_categorical(y) or sum(block.size for block in _blocks(y.__wrapped__)) != frame.rows:
+        if is_categorical(y) or sum(block.size for block in blocks(y.__wrapped__)) != frame.rows:
             raise TypeError(f"The response {response[0]!r} must be one column of numbers.")
         self._mark_missing(factors, present)
         if not present.any():
@@ -130,10 +92,10 @@ class Encoding:
                 f"None of data's {frame.rows:,} rows is complete in the variables of {formula!r}."
             )
         for text, value in factors.items():
-            if _is_categorical(value):
+            if is_categorical(value):
                 self.levels[text] = value.__wrapped__[present].remove_unused_categories().categories.tolist()
         X, terms_out = self._matrix(factors, frame.rows)
-        return self, X, terms_out, _blocks(y.__wrapped__)[0].ravel(), response[0]
+        return self, X, terms_out, blocks(y.__wrapped__)[0].ravel(), response[0]
 
     def encode(self, new: Any, context: Mapping[str, Any] | None) -> tuple[Floats, Frame]:
         """Return the design for new rows, with NaN in those that have a missing value."""
@@ -145,7 +107,7 @@ class Encoding:
                     f"The stored formula's {part[0]!r} could run any code. If you trust it, pass context={{}}."
                 )
             text, value = part[0], self._evaluate(part, frame, {}, "new", context)
-            if _is_categorical(value):
+            if is_categorical(value):
                 seen = value.__wrapped__.remove_unused_categories().categories.tolist()
                 known = set(self.levels.get(text, ()))
                 if new_levels := [level for level in seen if level not in known]:
@@ -194,11 +156,11 @@ class Encoding:
         for identifier, name in expression.values.items():
             if name in vectors:
                 value = vectors[name]
-                names[identifier] = value if np.ndim(value) > 1 else _vector(value, name, as_levels)
+                names[identifier] = value if np.ndim(value) > 1 else as_column(value, name, as_levels)
             elif name not in self.columns:
                 names[identifier] = self._resolve(name, context, argument, False)
             elif name in map(str, frame.names):
-                names[identifier] = _column(frame, name, as_levels)
+                names[identifier] = read_column(frame, name, as_levels)
             else:
                 raise ValueError(f"{argument} has no column {name!r}, which the formula needs.")
         try:
@@ -208,15 +170,15 @@ class Encoding:
             raise ValueError(
                 f"Cannot evaluate {text!r} on {argument}: {type(error).__name__}: {error}"
             ) from error
-        return _classified(text, value, frame.rows, text in self.levels)
+        return classify(text, value, frame.rows, text in self.levels)
 
     @staticmethod
     def _mark_missing(factors: Mapping[str, Any], present: Mask) -> None:
         for value in factors.values():
-            if _is_categorical(value):
+            if is_categorical(value):
                 present &= value.__wrapped__.codes >= 0
                 continue
-            for block in _blocks(value.__wrapped__):
+            for block in blocks(value.__wrapped__):
                 present &= ~np.isnan(block) if block.ndim == 1 else ~np.isnan(block).any(axis=1)
 
     def _matrix(self, factors: Mapping[str, Any], rows: int) -> tuple[Floats, list[str]]:
@@ -233,8 +195,8 @@ class Encoding:
                 )
             else:
                 ready[text] = value
-                widths[text] = sum(math.prod(block.shape[1:]) for block in _blocks(value.__wrapped__))
-        width = sum(math.prod(widths.get(text, 1) for text, _ in term) for term in self.terms)
+                widths[text] = sum(math.prod(block.shape[1:]) for block in blocks(value.__wrapped__))
+        width = sum(math.prod(widths[text] for text, way in term if way != "literal") for term in self.terms)
         try:
             check_width(width)
             if width * rows > MAX_CELLS:
@@ -243,12 +205,7 @@ class Encoding:
             raise ValueError(
                 f"The design is too large, mostly for {max(widths, key=widths.__getitem__)!r}. {error}"
             ) from None
-        terms = [
-            Term(
-                [Factor(text, eval_method="literal" if way == "literal" else "lookup") for text, way in term]
-            )
-            for term in self.terms
-        ]
+        terms = [Term([_factor(text, way) for text, way in term]) for term in self.terms]
         spec = ModelSpec(SimpleFormula(terms, _ordering="none"), na_action="ignore", output="numpy")
         with np.errstate(invalid="ignore", over="ignore"):
             matrix = spec.get_model_matrix(pd.DataFrame(index=range(rows)), context=ready)
@@ -294,63 +251,9 @@ class Encoding:
         self.scope |= {name: import_module(module) for name, module in modules.items()}
 
 
-def _parse(formula: str, frame: Frame) -> tuple[Part, list[list[Part]]]:
-    """Return the response and the terms."""
-    if not isinstance(formula, str):
-        raise TypeError(f"formula must be a string such as 'y ~ x', got {type(formula).__name__}.")
-    try:
-        parsed: Any = Formula.from_spec(
-            formula, context={"__formulaic_variables_available__": list(map(str, frame.names))}
-        )
-    except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"formula {formula!r} cannot be read: {error}") from None
-    sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-    if not all(isinstance(side, SimpleFormula) for side in sides):
-        raise ValueError(f"formula must have the form 'response ~ terms', got {formula!r}.")
-    left, right = (
-        [[(f.expr, f.eval_method.value) for f in term.factors] for term in side or ()] for side in sides
-    )
-    if len(left) != 1 or len(left[0]) != 1 or left[0][0][1] == "literal":
-        raise ValueError(f"formula must have one response, got {formula!r}; write I(a + b), or use fit_many.")
-    return left[0][0], right
-
-
-def _has_rows(value: Any, rows: int) -> bool:
-    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-    return isinstance(shape, tuple) and shape[:1] == (rows,)
-
-
-def _vector(values: Any, name: str, as_levels: bool) -> pd.Series:
-    """Return a vector from the caller's scope as if it were a column."""
-    frame = as_frame(values)
-    if frame is not None and not isinstance(frame, PandasFrame):
-        values = values.to_numpy()
-    return _column(PandasFrame(pd.DataFrame({name: values})), name, as_levels)
-
-
-def _is_categorical(factor: Any) -> bool:
-    return isinstance(factor.__wrapped__, pd.Categorical)
-
-
-def _classified(text: str, value: Any, rows: int, has_levels: bool) -> Any:
-    metadata = getattr(value, "__formulaic_metadata__", None)
-    values = value if metadata is None else value.__wrapped__
-    if not isinstance(values, dict) and np.shape(values)[:1] != (rows,):
-        raise ValueError(
-            f"{text!r} must give a value for each of {rows} rows, but has shape {np.shape(values)}."
-        )
-    if metadata is not None and metadata.kind is Factor.Kind.CATEGORICAL:
-        return FactorValues(_as_categorical(values), metadata=metadata)
-    if not isinstance(values, dict) and np.ndim(values) == 1:
-        column = PandasFrame(pd.Series(values, copy=False))
-        if column.dtypes[0].kind in "mMc":
-            raise TypeError(
-                f"{text!r} has the dtype {column.dtypes[0]}; make it numbers, or a factor with C()."
-            )
-        if has_levels or not column.is_numeric(0):
-            return FactorValues(_as_categorical(values), kind="categorical", spans_intercept=True)
-        values = column.column(0).astype(np.float64, copy=False)
-    return FactorValues(values, metadata=metadata, kind="numerical")
+def _factor(text: str, way: str) -> Factor:
+    """Return a factor that is only looked up. Brackets keep the constant 1 apart from a column "1"."""
+    return Factor(f"({text})", eval_method=way) if way == "literal" else Factor(text, eval_method="lookup")
 
 
 def _tagged(value: Any) -> Any:

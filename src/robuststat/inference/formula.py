@@ -5,7 +5,8 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
-from robuststat.inference.encoding import Encoding, read_frame
+from robuststat.inference.encoding import Encoding
+from robuststat.inference.factors import read_frame
 from robuststat.inference.options import check_options
 from robuststat.inference.result import LinearFit
 from robuststat.inference.rows import complete_rows, read_groups, read_weights

@@ -6,6 +6,11 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 
 import robuststat as rs
+from robuststat._core.segments import Segments
+from robuststat.regression.batch import Batch
+from robuststat.regression.fitting import Recipe, fit
+from robuststat.regression.linear import LinearSolver
+from robuststat.regression.loop import Settings
 from tests.regression.scenarios import dirty
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -74,3 +79,17 @@ def test_zero_weight_removes_a_row():
     model = rs.StabilizedRidge().fit(np.where(used[:, None], X, 1e300), y, used)
     assert_allclose(model.coef_, rs.StabilizedRidge().fit(X[used], y[used]).coef_)
     assert not model.robustness_weights_[~used].any()
+
+
+def test_segments_with_different_kinds_of_weights_are_fitted_as_if_alone():
+    rng = np.random.default_rng(0)
+    X, y, _ = dirty(300)
+    weights = [np.ones(300), *(draw(rng, 300) for draw in WEIGHTS.values()), np.r_[1e9, np.ones(299)]]
+    count = len(weights)
+    batch = Batch(
+        X, np.tile(y, count), Segments([300] * count, 2),
+        rows=np.tile(np.arange(300), count), precision=np.concatenate(weights),
+    )  # fmt: skip
+    together = fit(LinearSolver(batch, None), Recipe(0, None, Settings(rs.weights.get("rational"))))
+    alone = [rs.StabilizedRidge(0).fit(X, y, w).coef_ for w in weights]
+    assert_allclose(together.solver.coefficients()[1], alone, rtol=1e-6)

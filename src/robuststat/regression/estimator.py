@@ -60,7 +60,9 @@ class Regressor(Stateful, RegressorMixin, BaseEstimator):
         if cv is None or isinstance(cv, int | np.integer):
             count = min(FOLDS if cv is None else check_count("cv", cv, 2), len(y))
             if count < 2 or (cv is not None and cv > len(y)):
-                raise ValueError(f"cv={cv} needs at least {cv or 2} rows, but X has n_samples={len(y)}.")
+                raise ValueError(
+                    f"Tuning on {cv or 2} folds (cv) needs as many rows, but n_samples={len(y)}."
+                )
             cv = KFold(count, shuffle=True, random_state=getattr(self, "random_state", 0))
         folds = []
         for split in check_cv(cv).split(X, y):

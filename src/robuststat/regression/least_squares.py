@@ -140,7 +140,7 @@ class LeastSquares:
         gram, width = self.gram[index], self.design.width
         alphas, balance = self.strengths(index, shape, weights)
         basis, share = _common_basis(gram, balance * shape)
-        stiffness = 1 + share[:, None] * (alphas / balance - 1)
+        stiffness = (1 - share)[:, None] + share[:, None] * (alphas / balance)
         pull = dgemm(1, basis, self.moment[index], trans_a=True)
         span = slice(*self.segments.offsets[index : index + 2])
 

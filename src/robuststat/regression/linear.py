@@ -57,6 +57,7 @@ class LinearSolver:
         self._y = batch.y
         if self._is_wide:
             self._span_rows(np.ones(columns), self._unit[0])
+            self._lift = None  # these columns serve only the start, which needs no way back
         else:
             check_width(batch.width)
             self.fit = LeastSquares(batch.design, batch.y)

@@ -163,3 +163,16 @@ def test_order_and_units_do_not_matter(name):
     assert_allclose(fit(X[order], y[order]).predict(X), expected, atol=1e-6)
     moved = (X + 1000) * np.logspace(-150, 150, X.shape[1])
     assert_allclose(fit(moved, (y + 1e4) * 1e9).predict(moved) / 1e9 - 1e4, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("alpha", [1, 30, 1000])
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_what_a_fixed_penalty_leaves_unexplained_is_not_held_against_a_row(alpha, noise):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.lognormal(size=(100, 4))
+        y = X @ [1, 2, 3, 4] + noise * rng.normal(size=100)
+        y[:5] += 10
+        model, clean = fit(X, y, alpha=alpha), rs.GeneralizedRidge(alpha).fit(X[5:], y[5:])
+        assert model.robustness_weights_[:5].max() < 0.01
+        assert_allclose(model.coef_, clean.coef_, rtol=0.1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from robuststat._core.segments import some
 from robuststat.regression.batch import Floats
 from robuststat.regression.least_squares import TuningCurve
 from robuststat.regression.linear import LinearSolver
@@ -66,6 +67,10 @@ def fit(solver: LinearSolver, recipe: Recipe) -> Outcome:
         solver.fit.refine(start.weights)
         return Outcome(solver, start, None, curves)
 
+    # What a user's alpha leaves unexplained is no fault of the rows, so they are judged without it.
+    alpha, lifted = solver.alpha, bool(recipe.alpha) and recipe.safeguards and some(~solver.short)
+    if lifted:
+        solver.set_alpha(np.where(solver.short, alpha, 0))
     loop = _new_loop(solver, start, recipe)
     loop.run(recipe.settings.function.half_point / start.cut if harshness is None else np.array([harshness]))
     if isinstance(loop, PrintedLoop) and solver.shrinkage is not None and solver.shrinkage.penalty.uses_data:
@@ -74,7 +79,14 @@ def fit(solver: LinearSolver, recipe: Recipe) -> Outcome:
         solver.set_alpha(solver.alpha)
         loop = PrintedLoop(solver, replace(start, weights=loop.weights), recipe.settings)
         loop.run(np.array([harshness]))
-    return Outcome(solver, start, loop, curves, harshen(loop, solver) if harshness is None else None)
+    recentring = harshen(loop, solver) if harshness is None else None
+    if lifted:
+        solver.set_alpha(alpha)
+        solver.solve(loop.weights)
+        solver.leverage(loop.weights)
+        if recentring is not None:
+            solver.move_intercept(recentring.shift)
+    return Outcome(solver, start, loop, curves, recentring)
 
 
 def _new_loop(solver: LinearSolver, start: Start, recipe: Recipe) -> Loop:

@@ -54,6 +54,7 @@ class LinearSolver:
         self._prior = np.zeros((count, batch.width))
         self._lift: tuple[Floats, Floats] | None = None
         self.alpha = np.zeros(count)
+        self.short = self.segments.sizes <= 2 * batch.width  # too few rows to judge without a penalty
         self._y = batch.y
         if self._is_wide:
             self._span_rows(np.ones(columns), self._unit[0])
@@ -64,8 +65,7 @@ class LinearSolver:
 
     def start(self, penalised: bool, predicting: bool) -> Start:
         """Find a clean core and the rows that agree with it."""
-        shrink = penalised & (self.segments.sizes <= 2 * self.batch.width)
-        start = Search(self.batch, self.fit, shrink, predicting).run()
+        start = Search(self.batch, self.fit, penalised & self.short, predicting).run()
         self.fit.penalty = None
         return defer_to_heavy_rows(self.batch, self.fit, start, predicting)
 

@@ -10,7 +10,7 @@ from robuststat._core.arguments import check_number
 from robuststat.inference.report import LOST
 from robuststat.inference.result import LinearFit
 from robuststat.inference.rows import read_design, read_vector
-from robuststat.regression.batch import Floats, Mask
+from robuststat.regression.batch import FARTHEST, Floats, Mask
 from robuststat.summary.frames import as_frame
 from robuststat.summary.statistics import describe
 
@@ -138,7 +138,7 @@ def _diagnostics(fit: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Floats, 
         leverage = _ridge_leverage(fit, read_design(X, as_frame(X), "X"), precision, robustness)
     used = precision > 0
     # An exact fit has no noise to measure by.
-    standardized = resid * np.sqrt(precision) / (scale if scale > 0 else 1)
+    standardized = (resid * np.sqrt(precision) / (scale if scale > 0 else 1)).clip(-FARTHEST, FARTHEST)
     return standardized[used], leverage[used], robustness[used], rows[used]
 
 

@@ -82,6 +82,7 @@ def test_unused_levels_are_dropped(factor, polars):
 
 def test_new_data_is_checked():
     fit = rs.lm("y ~ x + g + C(shop)", sample())
+    assert rs.lm("y ~ scale(x)", sample()).predict(sample()[:0]).empty
     row = {"x": 0, "g": "a", "shop": 1}
     assert fit.predict(row | {"shop": 1.0})[0] == fit.predict(row)[0]
     assert fit.predict(row | {"x": None}).isna().all()

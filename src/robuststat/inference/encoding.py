@@ -104,7 +104,7 @@ class Encoding:
         for part in self._parts():
             if context is None and not (self.trusted or analyse(part[0], part[1] == "lookup").harmless):
                 raise ValueError(
-                    f"The stored formula's {part[0]!r} could run any code. If you trust it, pass context={{}}."
+                    f"The stored formula's {part[0]!r} could run any code. To trust it, pass context={{}}."
                 )
             text, value = part[0], self._evaluate(part, frame, {}, "new", context)
             if is_categorical(value):

@@ -13,7 +13,7 @@ def _learning_from_present(transform: Callable[..., Any]) -> Callable[..., Any]:
 
     def wrapped(data: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
         values = np.asarray(data, np.float64)
-        present = np.isfinite(values).reshape(len(values), -1).all(axis=1)
+        present = np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
         if not _state and not present.all():
             transform(values[present], *args, _state=_state, **options)
         return transform(values, *args, _state=_state, **options)

@@ -14,6 +14,8 @@ _MODULES = {
     "inference.single": ("lm_fit",),
     "inference.result": ("LinearFit",),
     "summary.statistics": ("describe", "mad", "mean", "median", "std", "var"),
+    "summary.comparison": ("Comparison", "compare"),
+    "summary.streaming": ("StreamingSummary",),
     "summary.cleaning": ("clean", "outliers"),
     "summary.result": ("Summary",),
     "summary.rules": ("ImpactClipping", "MadRemoval", "Rule", "Winsorize"),

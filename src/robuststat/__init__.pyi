@@ -15,6 +15,8 @@ from robuststat.regression.scoring import stabilized_scorer as stabilized_scorer
 from robuststat.regression.state import from_state as from_state
 from robuststat.summary.cleaning import clean as clean
 from robuststat.summary.cleaning import outliers as outliers
+from robuststat.summary.comparison import Comparison as Comparison
+from robuststat.summary.comparison import compare as compare
 from robuststat.summary.covariance import corr as corr
 from robuststat.summary.covariance import cov as cov
 from robuststat.summary.result import Summary as Summary
@@ -28,6 +30,7 @@ from robuststat.summary.statistics import mean as mean
 from robuststat.summary.statistics import median as median
 from robuststat.summary.statistics import std as std
 from robuststat.summary.statistics import var as var
+from robuststat.summary.streaming import StreamingSummary as StreamingSummary
 from robuststat.summary.validity import TunedWeights as TunedWeights
 from robuststat.summary.validity import tune_weights as tune_weights
 

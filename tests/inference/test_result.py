@@ -44,7 +44,6 @@ def test_frames_are_matched_by_name():
         rs.lm_fit(design(data), data.y, names=["a"])
 
 
-@pytest.mark.xfail(reason="regression.tuning imports scikit-learn")
 def test_a_design_matrix_needs_no_heavy_library():
     printed = run("""
         import sys

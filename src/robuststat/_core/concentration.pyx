@@ -287,7 +287,10 @@ cdef int grow_step(void* context, const Part* part) noexcept nogil:
     return OK
 
 
-def grow(Segments segments not None, t not None, limits not None, double cut, double margin, keep not None, scale not None, active):
+def grow(
+    Segments segments not None, t not None, limits not None, double cut, double margin, keep not None,
+    scale not None, active,
+):
     """Take the rows in order of t, up to the first gap, and keep those within the cut of their root mean square.
 
     `limits` has five columns: the fewest rows, the fit's degrees of freedom, the least share of the rows that

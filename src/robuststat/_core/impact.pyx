@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, NAN, fabs, log, log1p, pow, sqrt
 
-from robuststat._core.order cimport at, finite_ends, from_bottom, from_top, hidden_distinct, tied
+from robuststat._core.order cimport at, finite_ends, from_bottom, from_top, hidden_distinct, run_end, tied
 from robuststat._core.parallel cimport NO_MEMORY, OK
 from robuststat._core.vector cimport LANES, Screen, loops
 
@@ -48,6 +48,9 @@ cdef inline State clipped(const Ordered* o, Py_ssize_t s, Py_ssize_t e, double f
     state.s, state.e, state.shrink, state.unit = s, e, 0.5 if fabs(origin) > 1e290 or fabs(far) > 1e290 else 1, 1
     state.unit = 1 / max(fabs(length(&state, origin, far)), 1e-300)
     state.low, state.high = 0, length(&state, origin, at(o, e))
+    while i < e and o.ends != NULL:
+        z, stretch = length(&state, origin, at(o, i)), min(run_end(o, i, 1) + 1, e) - i
+        first, second, i = first + stretch * z, second + stretch * z * z, run_end(o, i, 1) + 1
     while i + 1 < e:  # two sums, as one would wait on its own additions
         z = length(&state, origin, at(o, i))
         first, second = first + z, second + z * z
@@ -92,9 +95,9 @@ cdef inline void widen(State* state, double left, double below, double right, do
 cdef inline Py_ssize_t last_tie(const Ordered* o, Py_ssize_t i, int way, Py_ssize_t end) noexcept nogil:
     """The furthest entry towards `end` that ties with entry i."""
     cdef double value = at(o, i)
-    while i != end and tied(value, at(o, i + way), o.tie):
-        i += way
-    return i
+    while (end - i) * way > 0 and tied(value, at(o, i + way), o.tie):
+        i = run_end(o, i + way, way)
+    return i if (end - i) * way >= 0 else end
 
 
 cdef inline Py_ssize_t distinct(
@@ -231,14 +234,22 @@ cdef inline double beyond(const Ordered* o, int way, Py_ssize_t rank) noexcept n
     return at(o, entry(o, way, rank))
 
 
+cdef inline Py_ssize_t run_rank(const Ordered* o, int way, Py_ssize_t rank, int towards) noexcept nogil:
+    """The rank on one side at which this rank's run of equal values ends."""
+    if o.ends == NULL:
+        return rank
+    cdef Py_ssize_t i = run_end(o, entry(o, way, rank), towards)
+    return o.listed - 1 - i if way > 0 else i
+
+
 cdef inline void unclip(const Ordered* o, State* state, int way, Py_ssize_t rank) noexcept nogil:
     """Move one bound out until at most `rank` values lie beyond it."""
     while way > 0 and o.listed - 1 - state.e > rank:
         widen(state, 0, 0, length(state, at(o, state.e), at(o, state.e + 1)), (o.listed - 1.0 - state.e) / o.count)
-        state.e += 1
+        state.e = run_end(o, state.e + 1, 1)
     while way < 0 and state.s > rank:
         widen(state, length(state, at(o, state.s - 1), at(o, state.s)), <double>state.s / o.count, 0, 0)
-        state.s -= 1
+        state.s = run_end(o, state.s - 1, -1)
 
 
 cdef double cliff(
@@ -252,22 +263,30 @@ cdef double cliff(
     cdef double base = 0.5 * at(o, s if way > 0 else e), ratio = CLIFF_RATIO * LEEWAY
     cdef double near = way * (0.5 * at(o, e if way > 0 else s) - base), here, there
     cdef double walked = way * (0.5 * bound - base)
-    cdef Py_ssize_t rank, further, end = o.listed - 1 if way > 0 else 0, far = 0, apart = 0
+    cdef Py_ssize_t rank, further, following, end = o.listed - 1 if way > 0 else 0, far = 0, apart = 0
     cdef State before = State(s, e, 1, 1, 0, 0, 0, 0), after = before
     cdef bint started = False
     if not walked > CLIFF_RATIO * near:
         return bound
     while far < k and way * (0.5 * beyond(o, way, far) - base) > ratio * near:
-        far += 1
+        far = run_rank(o, way, far, -way) + 1
     # Values refused past a gap that is itself a leap, such as a sentinel, say nothing about the tail before it.
     while apart < k and way * beyond(o, way, apart) > way * bound:
-        apart += 1
+        apart = run_rank(o, way, apart, -way) + 1
     while apart and not (
         way * (0.5 * beyond(o, way, apart - 1) - base) > ratio * way * (0.5 * beyond(o, way, apart) - base)
     ):
-        apart -= 1
-    for rank in range(min(k, <Py_ssize_t>(far / CLIFF_KEEP) + 1), apart + CLIFF_COUNT - 1, -1):
+        apart = run_rank(o, way, apart - 1, way)
+    following = min(k, <Py_ssize_t>(far / CLIFF_KEEP) + 1)
+    while following >= apart + CLIFF_COUNT:
+        rank = following
         further = apart + <Py_ssize_t>(CLIFF_KEEP * (rank - apart))
+        following = rank - 1
+        if o.ends != NULL:  # skip to where one of the two values changes
+            following = min(following, max(
+                run_rank(o, way, rank, way) - 1,
+                apart + <Py_ssize_t>((run_rank(o, way, further, way) - apart) / CLIFF_KEEP),
+            ))
         here = way * (0.5 * beyond(o, way, rank) - base)
         there = way * (0.5 * beyond(o, way, further) - base)
         if not walked > CLIFF_RATIO * here:
@@ -404,12 +423,12 @@ cdef void printed_bounds(const Ordered* o, const Impact* rule, Window* bounds) n
         if state.s > first and (mean - state.low + left <= (state.high + right - mean) * (1 + 1e-12)):
             if rise(left, below, state.mean - state.low) <= limit * state.var:
                 widen(&state, left, below, 0, 0)
-                state.s -= 1
+                state.s = run_end(o, state.s - 1, -1)
             else:
                 first = state.s
         elif rise(right, above, state.high - state.mean) <= limit * state.var:
             widen(&state, 0, 0, right, above)
-            state.e += 1
+            state.e = run_end(o, state.e + 1, 1)
         else:
             last = state.e
     bounds.lower, bounds.upper = at(o, state.s), at(o, state.e)

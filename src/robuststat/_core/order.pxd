@@ -1,5 +1,5 @@
 from libc.math cimport fabs, isfinite
-from libc.stdint cimport uint16_t
+from libc.stdint cimport int64_t, uint16_t
 
 from robuststat._core.source cimport Slice
 
@@ -8,7 +8,7 @@ from robuststat._core.source cimport Slice
 # between entries split - 1 and split are hidden, and known by their sums.
 cdef struct Ordered:
     const double* u
-    Py_ssize_t step, listed, split
+    Py_ssize_t step, listed, split  # step is 0 with codes or runs
     Py_ssize_t count  # listed and hidden
     Py_ssize_t commonest  # how often the commonest value occurs, where that can matter; -1 if unknown
     double centre, scale, first, second  # the hidden values' sums of (x - centre) * scale and its square
@@ -16,6 +16,8 @@ cdef struct Ordered:
     const Slice* origin
     const uint16_t* codes  # if not NULL, entry i is codes[i] + least, in a quarter of the memory
     double least
+    const int64_t* ends  # if not NULL, u holds `runs` values, and value j fills the entries before ends[j]
+    Py_ssize_t runs
 
 
 # How many values a side must be listed, in a slice with `count` values.
@@ -31,11 +33,30 @@ cdef double sample_margin(Py_ssize_t size, Py_ssize_t drawn, double share) noexc
 
 
 cdef inline Ordered sorted_values(const double* u, Py_ssize_t step, Py_ssize_t n, double tie) noexcept nogil:
-    return Ordered(u, step, n, n // 2, n, -1, u[n // 2 * step] if n else 0, 1, 0, 0, tie, NULL, NULL, 0)
+    return Ordered(u, step, n, n // 2, n, -1, u[n // 2 * step] if n else 0, 1, 0, 0, tie, NULL, NULL, 0, NULL, 0)
+
+
+cdef inline Py_ssize_t run_of(const Ordered* o, Py_ssize_t i) noexcept nogil:
+    cdef Py_ssize_t half, first = 0, n = o.runs
+    while n > 1:
+        half = n // 2
+        first += half * (o.ends[first + half - 1] <= i)
+        n -= half
+    return first
 
 
 cdef inline double at(const Ordered* o, Py_ssize_t i) noexcept nogil:
-    return o.u[i * o.step] if o.codes == NULL else o.codes[i] + o.least
+    if o.step:
+        return o.u[i * o.step]
+    return o.codes[i] + o.least if o.codes != NULL else o.u[run_of(o, i)]
+
+
+cdef inline Py_ssize_t run_end(const Ordered* o, Py_ssize_t i, int way) noexcept nogil:
+    """The furthest entry on that side that is known, without looking, to equal entry i."""
+    if o.ends == NULL:
+        return i
+    i = run_of(o, i)
+    return o.ends[i] - 1 if way > 0 else o.ends[i - 1] if i else 0
 
 
 cdef inline Py_ssize_t from_bottom(const Ordered* o, Py_ssize_t rank) noexcept nogil:
@@ -56,7 +77,7 @@ cdef inline bint finite_ends(const Ordered* o, Py_ssize_t* first, Py_ssize_t* la
     """Find the first and the last finite entry, if there is one."""
     first[0], last[0] = 0, o.listed - 1
     while first[0] <= last[0] and not isfinite(at(o, first[0])):
-        first[0] += 1
+        first[0] = run_end(o, first[0], 1) + 1
     while first[0] <= last[0] and not isfinite(at(o, last[0])):
-        last[0] -= 1
+        last[0] = run_end(o, last[0], -1) - 1
     return first[0] <= last[0]

@@ -216,9 +216,9 @@ cdef int try_tails(const Slice* s, Depth depth, const void* rule, Ordered* o) no
     cdef double a = (w.lower - w.centre) * w.scale, b = (w.upper - w.centre) * w.scale
     cdef Py_ssize_t central = total.count - total.under_centre - total.over_centre
     o[0] = Ordered(
-        o.u, 1, listed, low + 1, total.count, central,
+        o.u, o.codes == NULL, listed, low + 1, total.count, central,
         w.centre, w.scale, total.first - a - b, total.second - a * a - b * b, s.source.tie, s,
-        o.codes, s.source.least,
+        o.codes, s.source.least, NULL, 0,
     )
     # A value off the centre could be the commonest only by making up most of one side.
     if max(total.under_centre, total.over_centre) > max(central, total.count - 5 * depth(rule, total.count)):

@@ -1,12 +1,13 @@
 from libc.stdint cimport int64_t
 
 from robuststat._core.impact cimport Impact
+from robuststat._core.order cimport Ordered
 from robuststat._core.source cimport Slice
 from robuststat._core.vector cimport Window
 
 
 cpdef enum Method:
-    ORDINARY, IMPACT, PRINTED_IMPACT, WINSORIZE, MAD_REMOVAL, CALLBACK, MEDIAN, MAD
+    WINDOW, IMPACT, PRINTED_IMPACT, WINSORIZE, MAD_REMOVAL, CALLBACK, MEDIAN, MAD
 
 
 cdef struct Settings:
@@ -16,7 +17,7 @@ cdef struct Settings:
     double fraction
     const double* cutoffs  # shape (2, tabulated), by count
     Py_ssize_t tabulated
-    double[2] limits
+    double[2] limits  # the cutoffs' limits for large counts, or a WINDOW's bounds
     void* callback
 
 
@@ -28,4 +29,5 @@ cdef class Rule:
 cdef int judge_tile(
     const Settings* rule, const double* u, Py_ssize_t rows, const int64_t* counts, double tie, Window* verdicts
 ) noexcept nogil
+cdef int judge_listed(const Settings* rule, const Ordered* o, Window* verdict) noexcept nogil
 cdef int judge(const Settings* rule, const Slice* s, Window* verdict, Py_ssize_t* count) noexcept nogil

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 class Method(enum.IntEnum):
-    ORDINARY = 0
+    WINDOW = 0
     IMPACT = 1
     PRINTED_IMPACT = 2
     WINSORIZE = 3
@@ -29,3 +29,5 @@ class Rule:
         callback: Callable[[NDArray[np.float64]], tuple[float, float]] | None = ...,
     ) -> None: ...
     def cutoffs(self, count: int) -> tuple[float, float]: ...
+
+def tie(single: bool) -> float: ...

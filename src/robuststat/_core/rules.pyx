@@ -9,11 +9,11 @@ from libc.math cimport INFINITY, NAN, fabs, isfinite, isnan
 
 from robuststat._core.impact cimport printed_bounds, printed_depth, safeguarded_bounds, screen_tile, start_depth
 from robuststat._core.order cimport (
-    Ordered, at, finite_ends, from_bottom, from_top, order_all, order_tails, sorted_values,
+    at, finite_ends, from_bottom, from_top, order_all, order_tails, sorted_values,
 )
 from robuststat._core.parallel cimport OK, RAISED, Watch
 from robuststat._core.selection cimport Middle, find_middle, sorted_middle
-from robuststat._core.source cimport BLOCK, block, read
+from robuststat._core.source cimport BLOCK, block, read, rounding
 from robuststat._core.vector cimport LANES
 
 
@@ -26,7 +26,7 @@ cdef class Rule:
 
     def __cinit__(
         self, Method method, *, side="both", remove=False, core=0.9, max_impact=0.2, fraction=0.0,
-        const double[:, ::1] cutoffs=None, limits=(0.0, 0.0), callback=None,
+        const double[:, ::1] cutoffs=None, limits=(-INFINITY, INFINITY), callback=None,
     ):
         self.table, self.callback = cutoffs, callback
         self.settings.method, self.settings.remove = method, remove
@@ -42,6 +42,11 @@ cdef class Rule:
         if self.settings.method != MAD_REMOVAL or count < 0:
             raise ValueError("Only MAD Removal has cutoffs, and only for counts from 0.")
         return cutoff(&self.settings, 0, count), cutoff(&self.settings, 1, count)
+
+
+def tie(bint single):
+    """The relative distance within which values count as equal: for float32 input, or for any other."""
+    return rounding(single)
 
 
 cdef inline Py_ssize_t winsorized(const Settings* rule, Py_ssize_t count) noexcept nogil:
@@ -65,13 +70,15 @@ cdef inline double cutoff(const Settings* rule, int side, Py_ssize_t count) noex
     return rule.limits[side] + (value - rule.limits[side]) * last / count
 
 
-cdef inline bint judge_middle(const Settings* rule, const Middle* middle, double tie, Window* verdict) noexcept nogil:
+cdef inline bint judge_middle(
+    const Settings* rule, const Middle* middle, double tolerance, Window* verdict
+) noexcept nogil:
     """False where the MAD gives no scale, and the tails must decide."""
     verdict[0] = Window(NAN, NAN, middle.median, middle.mad)
     if rule.method != MAD_REMOVAL:
         return True
     verdict.scale = 1
-    if middle.count < MAD_MIN_COUNT or not tie * fabs(middle.median) < middle.mad < INFINITY:
+    if middle.count < MAD_MIN_COUNT or not tolerance * fabs(middle.median) < middle.mad < INFINITY:
         return False
     verdict.lower = middle.median - cutoff(rule, 0, middle.count) * middle.mad
     verdict.upper = middle.median + cutoff(rule, 1, middle.count) * middle.mad
@@ -114,26 +121,33 @@ cdef inline bint needs_middle(const Settings* rule) noexcept nogil:
     return rule.method == MAD_REMOVAL or rule.method == MEDIAN or rule.method == MAD
 
 
+cdef int judge_listed(const Settings* rule, const Ordered* o, Window* verdict) noexcept nogil:
+    """Judge a slice that hides no value, by any rule but a callback."""
+    cdef Middle middle
+    if rule.method == WINDOW:
+        verdict[0] = Window(rule.limits[0], rule.limits[1], o.centre, 1)
+        return OK
+    if needs_middle(rule):
+        sorted_middle(o, rule.method != MEDIAN, &middle)
+        if judge_middle(rule, &middle, o.tie, verdict):
+            return OK
+    return judge_tails(rule, o, verdict)
+
+
 cdef int judge_tile(
-    const Settings* rule, const double* u, Py_ssize_t rows, const int64_t* counts, double tie, Window* verdicts
+    const Settings* rule, const double* u, Py_ssize_t rows, const int64_t* counts, double tolerance, Window* verdicts
 ) noexcept nogil:
     """Judge each lane of a sorted tile, by a rule that depends on order."""
-    cdef Middle middle
     cdef Ordered o
     cdef int lane, status = OK
     for lane in range(LANES):
         verdicts[lane].lower = NAN
     if rule.method == IMPACT and rule.lower and rule.upper:
-        screen_tile(u, rows, counts, tie, &rule.impact, verdicts)
+        screen_tile(u, rows, counts, tolerance, &rule.impact, verdicts)
     for lane in range(LANES):
-        if not isnan(verdicts[lane].lower):
-            continue
-        o = sorted_values(u + lane, LANES, counts[lane], tie)
-        if needs_middle(rule):
-            sorted_middle(&o, rule.method != MEDIAN, &middle)
-            if judge_middle(rule, &middle, tie, &verdicts[lane]):
-                continue
-        status |= judge_tails(rule, &o, &verdicts[lane])
+        if isnan(verdicts[lane].lower):
+            o = sorted_values(u + lane, LANES, counts[lane], tolerance)
+            status |= judge_listed(rule, &o, &verdicts[lane])
     return status
 
 
@@ -166,13 +180,13 @@ cdef int call_back(const Settings* rule, const Slice* s, Window* verdict, Py_ssi
 
 
 cdef int judge(const Settings* rule, const Slice* s, Window* verdict, Py_ssize_t* count) noexcept nogil:
-    """Judge any slice. ORDINARY does not look at the values, and so leaves the count alone."""
+    """Judge any slice. WINDOW does not look at the values, and so leaves the count alone."""
     cdef Middle middle
     cdef Ordered o
     cdef int status
-    if rule.method == ORDINARY or rule.method == CALLBACK:
-        verdict[0] = Window(-INFINITY, INFINITY, first_finite(s), 1)
-        return OK if rule.method == ORDINARY else call_back(rule, s, verdict, count)
+    if rule.method == WINDOW or rule.method == CALLBACK:
+        verdict[0] = Window(rule.limits[0], rule.limits[1], first_finite(s), 1)
+        return OK if rule.method == WINDOW else call_back(rule, s, verdict, count)
     if needs_middle(rule):
         status = find_middle(s, rule.method != MEDIAN, &middle)
         count[0] = middle.count

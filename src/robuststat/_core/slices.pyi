@@ -18,4 +18,5 @@ def summarize(
     ddof: float,
     workers: int,
     progress: Callable[[float], None] | None,
+    offsets: NDArray[np.intp] | None = ...,
 ) -> tuple[dict[str, Any], int, int]: ...

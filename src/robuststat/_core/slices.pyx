@@ -8,7 +8,7 @@ those are few and long, the chunks of each.
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport NAN, sqrt
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.stdlib cimport calloc, free
 
@@ -35,6 +35,9 @@ from robuststat._core.source cimport (
     address,
     open_source,
     read,
+    release,
+    slice_size,
+    split_source,
 )
 from robuststat._core.vector cimport LANES, Sums, Window, loops
 
@@ -63,6 +66,7 @@ cdef struct Job:
     bint sums, weighted
     void* out[<int>N_FIELDS]
     Py_ssize_t lanes, per_task  # slices read together, and slices in a task
+    Py_ssize_t large  # the size from which a group has the threads to itself
     const int32_t* pairs
     Py_ssize_t n_pairs
     Scratch* scratch  # one for each worker
@@ -142,7 +146,7 @@ cdef inline void record(
         put(job, VAR, first, n, &var[0], sizeof(double))
         put(job, STD, first, n, &std[0], sizeof(double))
     for i in range(n):
-        tally.partial += counts[i] < job.source.inner.size
+        tally.partial += counts[i] < slice_size(&job.source, first + i)
         if counts[i] == 0:
             tally.empty += 1
             windows[i].lower = windows[i].upper = NAN
@@ -173,9 +177,9 @@ cdef int do_tile(const Job* job, Slice* s, Py_ssize_t first, Py_ssize_t lanes, T
         for i in range(3 * rows * LANES):
             x[i] = NAN
     read(&job.source, first, lanes, 0, rows, x, w, LANES, 1)
-    if job.rule.method == Method.ORDINARY:
+    if job.rule.method == Method.WINDOW:
         for lane in range(LANES):
-            windows[lane], counts[lane] = Window(-INFINITY, INFINITY, x[lane], 1), rows
+            windows[lane], counts[lane] = Window(job.rule.limits[0], job.rule.limits[1], x[lane], 1), rows
     else:
         loops.sort_tile(x, rows, job.pairs, job.n_pairs, u, counts)
         status = judge_tile(job.rule, u, rows, counts, job.source.tie, windows)
@@ -202,7 +206,8 @@ cdef int do_panel(const Job* job, Slice* s, Py_ssize_t first, Py_ssize_t lanes, 
     cdef Window window
     cdef Sums sums
     cdef int status
-    if job.lanes > 0:
+    s.x = s.w = NULL
+    if job.lanes > 0 and (job.source.offsets == NULL or s.size <= CHUNK):
         x = aligned(reserve(&s.scratch.tile, (1 + job.weighted) * job.lanes * pitch + 8))
         if x == NULL:
             return NO_MEMORY
@@ -242,6 +247,39 @@ cdef int do_task(void* context, Py_ssize_t task, int worker) noexcept nogil:
     return status
 
 
+cdef int do_group(Job* job, Py_ssize_t index, int worker, const Crew* crew) noexcept nogil:
+    cdef Slice s = Slice(&job.source, index, slice_size(&job.source, index), NULL, NULL, job.scratch + worker, crew)
+    cdef Tally tally = Tally(0, 0)
+    cdef int status = do_panel(job, &s, index, 1, &tally)
+    if tally.empty or tally.partial:
+        fetch_add(&job.empty, tally.empty)
+        fetch_add(&job.partial, tally.partial)
+    return status
+
+
+cdef int do_small_groups(void* context, Py_ssize_t task, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t index
+    cdef int status = OK
+    for index in range(task * job.per_task, min((task + 1) * job.per_task, job.source.outer.size)):
+        if status == OK and slice_size(&job.source, index) < job.large:
+            status = do_group(job, index, worker, &job.within)
+    return status
+
+
+cdef int do_groups(Job* job, const Crew* across) noexcept nogil:
+    """Share out the small groups, and then give each large one all the threads."""
+    cdef Py_ssize_t index, count = job.source.outer.size
+    cdef Crew together = Crew(across.workers, False, across.watch)
+    job.large = min(max(<Py_ssize_t>4 * CHUNK, job.source.inner.size // (4 * across.workers)), <Py_ssize_t>ALONE)
+    job.per_task = max(CHUNK * count // (job.source.inner.size + 16 * count + 1), 1)
+    cdef int status = run(across, (count + job.per_task - 1) // job.per_task, do_small_groups, job)
+    for index in range(count):
+        if status == OK and slice_size(&job.source, index) >= job.large:
+            status = do_group(job, index, 0, &together)
+    return status
+
+
 cdef Py_ssize_t panel_lanes(const Job* job, int workers) noexcept:
     """How many slices to copy out together; 0 if they are read where they are."""
     cdef const Source* source = &job.source
@@ -260,14 +298,17 @@ cdef Crew plan(Job* job, int workers, Watch watch):
     """Choose the path and the tasks. The choice that affects rounding never depends on `workers`."""
     cdef Py_ssize_t size = job.source.inner.size, slices = job.source.outer.size
     cdef bint calls_python = job.rule.method == Method.CALLBACK
-    cdef bint split = size >= ALONE or (size >= 4 * CHUNK and slices < 4 * workers)
+    cdef bint grouped = job.source.offsets != NULL
+    cdef bint split = not grouped and (size >= ALONE or (size >= 4 * CHUNK and slices < 4 * workers))
     cdef Crew across = Crew(1 if split or calls_python else workers, not (split and slices == 1), <void*>watch)
     cdef cnp.ndarray pairs
     job.within = Crew(workers if split else 1, not across.reports, NULL)
     if split or calls_python:
         job.within.watch = across.watch
     job.pairs = NULL
-    if 2 <= size <= TILE_ROWS and slices >= TILE_LEAST and not calls_python:
+    if grouped:
+        job.lanes = not job.source.direct
+    elif 2 <= size <= TILE_ROWS and slices >= TILE_LEAST and not calls_python:
         pairs = network(size)
         job.pairs, job.n_pairs, job.lanes = <int32_t*>cnp.PyArray_DATA(pairs), pairs.shape[0], LANES
     else:
@@ -277,14 +318,14 @@ cdef Crew plan(Job* job, int workers, Watch watch):
     return across
 
 
-cdef dict new_results(Job* job, cnp.ndarray values, list order, tuple fields):
+cdef dict new_results(Job* job, tuple lengths, list order, tuple fields):
     """An array over the kept axes for each field, laid out in the order in which slices are numbered."""
     cdef cnp.npy_intp[<int>MAX_DIMS] shape
     cdef int i, axis, field
     cdef bint counts
     cdef cnp.ndarray result
     for i, axis in enumerate(order):
-        shape[i] = values.shape[axis]
+        shape[i] = lengths[axis]
     for field in range(N_FIELDS):
         job.out[field] = NULL
     # One large block gets huge pages from NumPy, where several smaller ones would fault page by page.
@@ -296,7 +337,7 @@ cdef dict new_results(Job* job, cnp.ndarray values, list order, tuple fields):
         if block is None:
             result = cnp.PyArray_EMPTY(len(order), shape, cnp.NPY_INT64 if counts else cnp.NPY_DOUBLE, 0)
         else:
-            result = block[i].view(np.int64 if counts else np.float64).reshape([values.shape[axis] for axis in order])
+            result = block[i].view(np.int64 if counts else np.float64).reshape([lengths[axis] for axis in order])
         job.out[field] = cnp.PyArray_DATA(result)
         job.sums |= field >= N_LOW
         results[name] = result.transpose([order.index(axis) for axis in sorted(order)]) if len(order) > 1 else result
@@ -305,28 +346,34 @@ cdef dict new_results(Job* job, cnp.ndarray values, list order, tuple fields):
 
 def summarize(
     cnp.ndarray values not None, mask, weights, tuple axes, Rule rule not None, tuple fields, double ddof,
-    int workers, progress,
+    int workers, progress, offsets=None,
 ):
-    """Return the named fields, the number of empty slices, and the number with a value left out."""
+    """Return the named fields, the number of empty slices, and the number with a value left out.
+
+    With offsets, the slices are those runs of a vector.
+    """
     cdef Job job
     cdef Watch watch = Watch(progress)
     cdef int status, worker
     order = open_source(&job.source, values, mask, weights, axes)
     job.rule, job.ddof, job.weighted = &rule.settings, ddof, job.source.data[<int>WEIGHTS] != NULL
-    job.sums, job.empty, job.partial = rule.settings.method == Method.ORDINARY, 0, 0
-    results = new_results(&job, values, order, fields)
+    job.sums, job.empty, job.partial = rule.settings.method == Method.WINDOW, 0, 0
+    lengths = (<object>values).shape
+    if offsets is not None:
+        split_source(&job.source, offsets)
+        lengths, order = (job.source.outer.size,), [0]
+    results = new_results(&job, lengths, order, fields)
     cdef Crew across = plan(&job, workers, watch)
     job.scratch = <Scratch*>calloc(across.workers, sizeof(Scratch))
     if job.scratch == NULL:
         raise MemoryError
     with nogil:
-        status = run(&across, (job.source.outer.size + job.per_task - 1) // job.per_task, do_task, &job)
+        if job.source.offsets != NULL:
+            status = do_groups(&job, &across)
+        else:
+            status = run(&across, (job.source.outer.size + job.per_task - 1) // job.per_task, do_task, &job)
         for worker in range(across.workers):
-            free(job.scratch[worker].tile.data)
-            free(job.scratch[worker].values.data)
-            free(job.scratch[worker].spare.data)
-            free(job.scratch[worker].partials.data)
-            free(job.scratch[worker].seen.data)
+            release(&job.scratch[worker])
         free(job.scratch)
     watch.check(status)
     if not order:

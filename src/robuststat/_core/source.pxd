@@ -1,4 +1,6 @@
 cimport numpy as cnp
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.stdlib cimport free
 
 from robuststat._core.parallel cimport Buffer, Crew
 
@@ -29,6 +31,7 @@ cdef struct Source:
     double least  # the smallest value of an integer type of 8 or 16 bits; otherwise NaN
     double tie  # values closer than this, relatively, differ only by rounding
     Dims outer, inner
+    const Py_ssize_t* offsets  # if not NULL, the slices are these runs of one vector, of any lengths
 
 
 cdef struct Scratch:
@@ -45,6 +48,7 @@ cdef struct Slice:
 
 
 cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple axes)
+cdef int split_source(Source* source, const Py_ssize_t[::1] offsets) except -1
 cdef void read(
     const Source* source, Py_ssize_t first, Py_ssize_t lanes, Py_ssize_t start, Py_ssize_t n,
     double* x, double* w, Py_ssize_t step, Py_ssize_t lane_step,
@@ -58,6 +62,23 @@ cdef inline const double* block(const Slice* s, Py_ssize_t start, Py_ssize_t n, 
         return s.x + start
     read(s.source, s.index, 1, start, n, buffer, NULL, 1, 0)
     return buffer
+
+
+cdef inline Py_ssize_t slice_size(const Source* source, Py_ssize_t index) noexcept nogil:
+    return source.inner.size if source.offsets == NULL else source.offsets[index + 1] - source.offsets[index]
+
+
+cdef inline void release(Scratch* scratch) noexcept nogil:
+    free(scratch.tile.data)
+    free(scratch.values.data)
+    free(scratch.spare.data)
+    free(scratch.partials.data)
+    free(scratch.seen.data)
+
+
+cdef inline double rounding(bint single) noexcept nogil:
+    """A few roundings of float64 arithmetic. float32 gets fewer, as it has few digits to spare."""
+    return 2.0 * FLT_EPSILON if single else 4 * DBL_EPSILON
 
 
 cdef inline Py_ssize_t chunks(const Slice* s) noexcept nogil:

@@ -1,7 +1,6 @@
 """Reads slices of any strided array as float64, with NaN for whatever is left out."""
 
 cimport numpy as cnp
-from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -64,10 +63,9 @@ cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple a
     source.least = NAN
     if source.itemsize <= 2 and not cnp.PyArray_ISFLOAT(values):
         source.least = -32768 if cnp.PyArray_ISSIGNED(values) else 0
-    # A few roundings of float64 arithmetic. float32 gets fewer, as it has few digits to spare.
-    source.tie = 2.0 * FLT_EPSILON if source.type_number == cnp.NPY_FLOAT else 4 * DBL_EPSILON
+    source.tie = rounding(source.type_number == cnp.NPY_FLOAT)
 
-    kept = []
+    kept, source.offsets = [], NULL
     source.outer.ndim = source.inner.ndim = 0
     source.outer.size = source.inner.size = 1
     for _, axis in sorted([(-abs(strides[axis][<int>VALUES]), axis) for axis in range(values.ndim)]):
@@ -84,6 +82,18 @@ cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple a
         and source.inner.ndim == 1 and source.inner.strides[0][<int>VALUES] == sizeof(double)
     )
     return kept
+
+
+cdef int split_source(Source* source, const Py_ssize_t[::1] offsets) except -1:
+    """Cut a source of one slice into consecutive runs. The caller keeps the offsets alive."""
+    cdef Py_ssize_t i, count = offsets.shape[0] - 1
+    if source.outer.size != 1 or count < 0 or offsets[0] != 0 or offsets[count] != source.inner.size:
+        raise ValueError("offsets must run from 0 to the number of values.")
+    for i in range(count):
+        if offsets[i] > offsets[i + 1]:
+            raise ValueError("offsets must not decrease.")
+    source.offsets, source.outer.size, source.outer.shape[0] = &offsets[0], count, count
+    return 0
 
 
 cdef void extend(Dims* dims, Py_ssize_t length, const Py_ssize_t* strides) noexcept:
@@ -128,6 +138,8 @@ cdef inline Py_ssize_t locate(const Dims* dims, Py_ssize_t index, Py_ssize_t* of
 cdef const double* address(const Source* source, Py_ssize_t index) noexcept nogil:
     """Where a slice of a direct source begins."""
     cdef Py_ssize_t[<int>OPERANDS] offsets = [0, 0, 0]
+    if source.offsets != NULL:
+        return <const double*>source.data[<int>VALUES] + source.offsets[index]
     locate(&source.outer, index, offsets)
     return <const double*>(source.data[<int>VALUES] + offsets[<int>VALUES])
 
@@ -244,6 +256,8 @@ cdef void read(
     cdef const char* data
     cdef int operand
     cdef Patch p
+    if source.offsets != NULL:  # such slices are read one at a time
+        start += source.offsets[first]
     while lane < lanes and n > 0:
         i = 0
         while i < n:

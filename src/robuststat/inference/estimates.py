@@ -44,7 +44,7 @@ class Estimates:
 
 
 def uncentred(cov: Floats, centre: Floats) -> Floats:
-    """Turn covariances for centred columns into those for the columns as given. The intercept's centre is 0."""
+    """Turn covariances for centred columns into those for the given ones. The intercept's centre is 0."""
     cov = cov.copy()
     cov[..., 0, :] -= (centre[..., None] * cov).sum(-2)
     cov[..., :, 0] -= (cov * centre[..., None, :]).sum(-1)
@@ -73,7 +73,7 @@ def _aliased_columns(batch: Batch) -> Mask:
 
 
 def estimate(
-    batch: Batch, options: Options, clusters: NDArray[np.intp] | None = None, leverage: bool = False
+    batch: Batch, options: Options, clusters: NDArray[np.integer] | None = None, leverage: bool = False
 ) -> Estimates:
     """Fit each segment, none of them empty. With a penalty, errors and p-values are NaN."""
     check_width(batch.width)

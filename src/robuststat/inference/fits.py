@@ -110,4 +110,4 @@ class Fits:
         names = [", ".join(str(key[row]) for key in self.keys.values()) for row in rows]
         columns = {str(term): self.params[rows, j] for j, term in enumerate(self.terms)}
         table = text_table(names, columns | {"status": self.status[rows]}, len(self.status))
-        return f"{table}\nCoefficients of {len(self.status):,} fits; to_frame() adds errors, p-values and q-values."
+        return f"{table}\nCoefficients of {len(self.status):,} fits; to_frame() adds errors and p-values."

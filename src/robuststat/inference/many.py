@@ -157,8 +157,8 @@ def _read_matrix(
     for j in positions:
         if not frame.is_numeric(j):
             raise TypeError(
-                f"{name} must hold numbers, but its column {frame.names[j]!r} has the dtype {frame.dtypes[j]}. "
-                "Leave it out, or encode it as dummy columns."
+                f"{name} must hold numbers, but its column {frame.names[j]!r} has the dtype "
+                f"{frame.dtypes[j]}. Leave it out, or encode it as dummy columns."
             )
     names = [frame.names[j] for j in positions]
     return frame.matrix(positions), None, None if frame.is_series and not names[0] else names
@@ -226,7 +226,7 @@ def _fit_block(
     block: _Block,
     X: Array,
     precision: Floats | None,
-    clusters: NDArray[np.intp] | None,
+    clusters: Array | None,
     intercept: bool,
     options: Options,
     workers: int,

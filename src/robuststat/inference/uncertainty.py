@@ -59,7 +59,7 @@ def _pseudo_residuals(outcome: Outcome) -> tuple[Mask, Floats]:
 
 
 def _sandwich(
-    scores: Floats, clusters: NDArray[np.intp] | None, rows: float, df: float
+    scores: Floats, clusters: NDArray[np.integer] | None, rows: float, df: float
 ) -> tuple[Floats, float]:
     """Return the covariance from each row's pull on the coefficients, and its degrees of freedom."""
     if clusters is None:
@@ -73,7 +73,9 @@ def _sandwich(
     return totals @ totals.T * (count / (count - 1) * (rows - 1) / df), count - 1
 
 
-def assess(outcome: Outcome, cov_type: str, clusters: NDArray[np.intp] | None, leverage: bool) -> Uncertainty:
+def assess(
+    outcome: Outcome, cov_type: str, clusters: NDArray[np.integer] | None, leverage: bool
+) -> Uncertainty:
     """Estimate each segment's covariance. It is valid only for a fit without a penalty."""
     start, fit, batch, moved = outcome.start, outcome.solver.fit, outcome.solver.batch, outcome.recentring
     segments, design = batch.segments, fit.design

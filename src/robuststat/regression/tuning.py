@@ -10,7 +10,6 @@ from robuststat.regression.batch import Floats, Mask
 from robuststat.regression.least_squares import TuningCurve
 from robuststat.regression.linear import LinearSolver
 from robuststat.regression.loop import Loop
-from robuststat.regression.scoring import stabilized_error
 from robuststat.regression.start import Start
 
 Folds: TypeAlias = Sequence[tuple[Mask, Mask]]
@@ -48,6 +47,8 @@ def stabilized_search(
 
     Harshness rises from fit to fit, each starting from the last one's weights.
     """
+    from robuststat.regression.scoring import stabilized_error  # imports scikit-learn, which lm can spare
+
     errors = np.full((len(alphas), len(harshnesses)), np.inf)
     scored = start.keep & ~start.far
     folds = [(train, test & scored) for train, test in folds if (train & start.keep).any()]

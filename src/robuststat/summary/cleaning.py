@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from robuststat.summary.arrays import Array, Axis
+from robuststat.summary.dispatch import lay_out
 from robuststat.summary.driver import NanPolicy, Request
-from robuststat.summary.layouts import ArrayLayout, FrameLayout, lay_out
+from robuststat.summary.grouped import GroupLayout
+from robuststat.summary.layouts import FrameLayout
 from robuststat.summary.rules import Rule, RuleLike, keeps_integers, removes, resolve
 
 
@@ -15,6 +17,7 @@ def clean(
     x: Any,
     axis: Axis = None,
     *,
+    by: Any = None,
     rule: RuleLike = "impact",
     nan_policy: NanPolicy = "omit",
     workers: int | None = None,
@@ -36,9 +39,9 @@ def clean(
     """
     rule = resolve(rule)
     layout, lower, upper = _find_bounds(
-        x, axis, Request(rule, ("lower", "upper"), nan_policy, workers), progress
+        x, axis, by, Request(rule, ("lower", "upper"), nan_policy, workers), progress
     )
-    if isinstance(layout, ArrayLayout):
+    if layout.frame is None:
         cleaned = apply_bounds(layout.values, layout.mask, lower, upper, rule)
         if isinstance(x, np.ndarray) and isinstance(x, np.ma.MaskedArray):
             return np.ma.array(cleaned, mask=x.mask.copy(), fill_value=x.fill_value)
@@ -56,6 +59,7 @@ def outliers(
     x: Any,
     axis: Axis = None,
     *,
+    by: Any = None,
     rule: RuleLike = "impact",
     nan_policy: NanPolicy = "omit",
     workers: int | None = None,
@@ -72,31 +76,36 @@ def outliers(
     array([False, False, False, False,  True])
     """
     request = Request(resolve(rule), ("lower", "upper"), nan_policy, workers)
-    layout, lower, upper = _find_bounds(x, axis, request, progress)
-    if isinstance(layout, ArrayLayout):
+    layout, lower, upper = _find_bounds(x, axis, by, request, progress)
+    if layout.frame is None:
         return _outside(layout.values, layout.mask, lower, upper)
     marks = {j: _outside(values, None, low, high) for j, values, low, high in _columns(layout, lower, upper)}
     frame = layout.frame
     return frame.with_columns({j: marks.get(j, np.zeros(frame.rows, bool)) for j in range(len(frame.names))})
 
 
-def _find_bounds(
-    x: Any, axis: Axis, request: Request, progress: bool
-) -> tuple[ArrayLayout | FrameLayout, Array, Array]:
-    """Return the layout, and bounds that broadcast against it."""
-    layout = lay_out(x, axis)
+def _find_bounds(x: Any, axis: Axis, by: Any, request: Request, progress: bool) -> tuple[Any, Array, Array]:
+    """Return the layout, and bounds that broadcast against an array; for a frame's groups, a row for each."""
+    layout = lay_out(x, axis, by)
     found = request.over(layout, None, progress)
-    return layout, np.expand_dims(found["lower"], layout.axes), np.expand_dims(found["upper"], layout.axes)
+    lower, upper = found["lower"], found["upper"]
+    if not isinstance(layout, GroupLayout):
+        return layout, np.expand_dims(lower, layout.axes), np.expand_dims(upper, layout.axes)
+    if layout.frame is None:
+        return layout, lower.take(layout.groups.codes, 0), upper.take(layout.groups.codes, 0)
+    return layout, lower, upper
 
 
-def _columns(layout: FrameLayout, lower: Array, upper: Array) -> Iterator[tuple[int, Array, Array, Array]]:
+def _columns(
+    layout: FrameLayout | GroupLayout, lower: Array, upper: Array
+) -> Iterator[tuple[int, Array, Array, Array]]:
     """Yield each numeric column's position, values and bounds."""
+    assert layout.frame is not None
     shape = (len(lower), len(layout.positions))
-    lower, upper = (
-        np.broadcast_to(bound.reshape(len(bound), *bound.shape[1:] or [1]), shape) for bound in (lower, upper)
-    )
+    lower, upper = (np.broadcast_to(b.reshape(len(b), *b.shape[1:] or [1]), shape) for b in (lower, upper))
+    rows = layout.groups.codes if isinstance(layout, GroupLayout) else slice(None)
     for i, position in enumerate(layout.positions):
-        yield position, layout.frame.column(position), lower[:, i], upper[:, i]
+        yield position, layout.frame.column(position), lower[:, i][rows], upper[:, i][rows]
 
 
 def _needs_floats(layout: FrameLayout, rule: Rule | None) -> bool:

@@ -52,13 +52,22 @@ class Request:
             return layout.summarize(self, weights)
 
     def run(
-        self, values: Array, mask: Array | None, axes: tuple[int, ...], weights: Any = None, name: str = "x"
+        self,
+        values: Array,
+        mask: Array | None,
+        axes: tuple[int, ...],
+        weights: Any = None,
+        name: str = "x",
+        offsets: Array | None = None,
     ) -> Fields:
-        """Summarise one array. With "count", the result has "missing" too, or else "size" to derive it."""
+        """Summarise one array or, given offsets, those runs of a vector.
+
+        With "count", the result has "missing" too, or else "size" to derive it from.
+        """
         if self.nan_policy != "omit":
             check_choice("nan_policy", self.nan_policy, NAN_POLICIES)
         shape = values.shape
-        size, slices = values.size, 1
+        size, slices = values.size, 1 if offsets is None else len(offsets) - 1
         if len(axes) < len(shape):
             size = math.prod([shape[axis] for axis in axes])
             slices = math.prod([length for axis, length in enumerate(shape) if axis not in axes])
@@ -76,38 +85,36 @@ class Request:
             self.ddof,
             count_workers(self.workers, values.size),
             self.progress,
+            offsets,
         )
         self.slices += slices
         self.empty += empty
         if "count" in found:
             if partial and weights is not None and not weights.all():
                 absent = np.isnan(values) if mask is None else np.isnan(values) | mask
-                found["missing"] = absent.sum(axes)
+                found["missing"] = _count(absent, axes, offsets)
             else:
-                found["size"] = size
+                found["size"] = size if offsets is None else np.diff(offsets)
         if partial and self.nan_policy != "omit" and values.dtype.kind == "f":
-            self._apply_nan_policy(found, values, mask, axes, weights, name)
+            nan = np.isnan(values) if mask is None else np.isnan(values) & ~mask
+            self._apply_nan_policy(
+                found, _count(nan if weights is None else nan & (weights > 0), axes, offsets), name
+            )
         return found
 
-    def _apply_nan_policy(
-        self, found: Fields, values: Array, mask: Array | None, axes: tuple[int, ...], weights: Any, name: str
-    ) -> None:
-        nan = np.isnan(values)
-        if mask is not None:
-            nan = nan & ~mask
-        if weights is not None:
-            nan = nan & (weights > 0)
-        if self.nan_policy == "raise" and nan.any():
-            raise ValueError(
-                f"{name} contains {np.count_nonzero(nan):,} NaN or null values, and nan_policy is 'raise'."
-            )
-        spoiled = nan.any(axes)
+    def _apply_nan_policy(self, found: Fields, nans: Array, name: str) -> None:
+        if self.nan_policy == "raise" and nans.any():
+            raise ValueError(f"{name} contains {nans.sum():,} NaN or null values, and nan_policy is 'raise'.")
         for field in self.fields:
             if field != "count":
-                found[field] = np.where(spoiled, 0 if field in COUNTS else np.nan, found[field])[()]
+                found[field] = np.where(nans > 0, 0 if field in COUNTS else np.nan, found[field])[()]
 
     def warn_of_empty(self) -> None:
         """Warn once for the whole call."""
         if self.empty:
             which = "x is" if self.slices == 1 else f"{self.empty:,} of {self.slices:,} slices are"
             warn(f"{which} empty or all missing; the result there is NaN.", RuntimeWarning)
+
+
+def _count(marks: Array, axes: tuple[int, ...], offsets: Array | None) -> Any:
+    return marks.sum(axes) if offsets is None else np.diff(np.searchsorted(np.flatnonzero(marks), offsets))

@@ -8,6 +8,8 @@ import copy
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ class Frame(ABC):
     names: list[Hashable]
     dtypes: list[Any]
     rows: int
+    library: str
 
     @abstractmethod
     def is_numeric(self, position: int) -> bool:
@@ -58,6 +61,23 @@ class Frame(ABC):
     def without_data(self, keep_rows: bool) -> "Frame":
         """Return a frame that can label results, but does not keep the values alive."""
 
+    @abstractmethod
+    def key(self, position: int) -> tuple[Array, bool]:
+        """Return values that are equal where a column's are, and whether their order is the column's.
+
+        If so they are a category's codes, with -1 for null.
+        """
+
+    @abstractmethod
+    def values_at(self, position: int, rows: Array) -> Array:
+        """Return a few of a column's values, of any type, with None or NaN for null."""
+
+    @abstractmethod
+    def keyed(
+        self, keys: dict[Hashable, Array], names: Sequence[Hashable] | None, columns: Sequence[Array]
+    ) -> Any:
+        """Build a frame with a row for each key; without names, a series of the one column."""
+
     def row_names(self, rows: list[int]) -> list[str]:
         """Name some rows for a printed table."""
         return list(map(str, rows))
@@ -74,6 +94,13 @@ class Frame(ABC):
         """Return numeric columns side by side."""
         return np.array([self.column(j) for j in positions]).reshape(len(positions), self.rows).T
 
+    def numeric_column(self, name: Hashable, argument: str) -> Array:
+        """Return the column that an argument names."""
+        position = self.position(name, argument)
+        if not self.is_numeric(position):
+            raise TypeError(f"{argument} names the column {name!r}, which does not hold numbers.")
+        return self.column(position)
+
     def position(self, name: Hashable, argument: str) -> int:
         """Find the one column that an argument names."""
         if self.names.count(name) != 1:
@@ -87,7 +114,7 @@ class PandasFrame(Frame):
 
     def __init__(self, native: Any) -> None:
         self.native, self.rows = native, len(native)
-        self.is_series = native.ndim == 1
+        self.is_series, self.library = native.ndim == 1, "pandas"
         self._index: Any = native.index
         self._columns: Any = None if self.is_series else native.columns
         self.names = [native.name] if self.is_series else native.columns.tolist()
@@ -167,6 +194,27 @@ class PandasFrame(Frame):
         shell.native, shell._index = None, self._index if keep_rows else None
         return shell
 
+    def key(self, position: int) -> tuple[Array, bool]:
+        series = self._series(position)
+        if isinstance(series.dtype, self._pandas.CategoricalDtype):
+            return series.cat.codes.to_numpy(), True
+        return (
+            series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array.factorize()[0]
+        ), False
+
+    def values_at(self, position: int, rows: Array) -> Array:
+        series = self._series(position).take(rows)
+        if isinstance(series.dtype, np.dtype) or (series.dtype.kind in NUMERIC_KINDS and not series.hasnans):
+            return series.to_numpy()
+        values = series.to_numpy(object, copy=True)
+        values[series.isna().to_numpy()] = None
+        return values
+
+    def keyed(
+        self, keys: dict[Hashable, Array], names: Sequence[Hashable] | None, columns: Sequence[Array]
+    ) -> Any:
+        return keyed_pandas(keys, names, columns)
+
     def row_names(self, rows: list[int]) -> list[str]:
         return list(map(str, self._index.take(rows)))
 
@@ -187,6 +235,29 @@ class PandasFrame(Frame):
         return _reindexed(values, 0, self._index, name) if labelled else values
 
 
+def keyed_pandas(
+    keys: dict[Hashable, Array], names: Sequence[Hashable] | None, columns: Sequence[Array]
+) -> Any:
+    """Do `Frame.keyed` in pandas, with the keys as the index."""
+    pandas = import_pandas()
+    levels = [pandas.Index(key, name=name, tupleize_cols=False) for name, key in keys.items()]
+    index = levels[0] if len(levels) == 1 else pandas.MultiIndex.from_arrays(levels)
+    if names is None:
+        return pandas.Series(columns[0], index)
+    result = pandas.DataFrame(dict(enumerate(columns)), index)
+    result.columns = list(names)
+    return result
+
+
+def import_pandas() -> Any:
+    """Import pandas, for a result that has no frame of the caller's to copy its kind from."""
+    try:
+        import pandas  # optional
+    except ImportError:
+        raise ImportError("to_frame() on the result for an array needs pandas: pip install pandas") from None
+    return pandas
+
+
 def _reindexed(values: Any, axis: int, labels: Any, name: str) -> Any:
     if values.axes[axis].equals(labels):
         return values
@@ -205,6 +276,7 @@ class NarwhalsFrame(Frame):
         self.is_series = isinstance(wrapped, self._narwhals.Series)
         self._frame = wrapped.to_frame() if self.is_series else wrapped
         self._backend, schema = self._frame.implementation, self._frame.schema
+        self.library = str(self._backend.value)
         self.names, self.dtypes = list(schema), list(schema.values())
 
     @property
@@ -239,6 +311,10 @@ class NarwhalsFrame(Frame):
     def table(self, columns: dict[Any, Any], labels: Sequence[int] | None, per_row: bool = False) -> Any:
         if labels is not None:
             columns = {"column": [self.names[j] for j in labels]} | columns
+        columns = {
+            name: c.tolist() if isinstance(c, np.ndarray) and c.dtype.kind == "O" else c
+            for name, c in columns.items()
+        }
         return self._narwhals.from_dict(columns, backend=self._backend).to_native()
 
     def patched(self, position: int, rows: Array, values: Array | None, to_float: bool) -> Any:
@@ -265,6 +341,37 @@ class NarwhalsFrame(Frame):
         shell.native = shell._frame = None
         return shell
 
+    def key(self, position: int) -> tuple[Array, bool]:
+        series, dtype, nw = self._series(position), self.dtypes[position], self._narwhals
+        if (
+            (dtype.is_integer() or dtype.is_float())
+            and dtype not in (nw.Int128, nw.UInt128)
+            and not series.null_count()
+        ):
+            return series.to_numpy(), False
+        native = series.to_native()
+        if self._backend.is_pyarrow():
+            return native.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy(), False
+        if self._backend.is_polars() and dtype in (nw.String, nw.Categorical, nw.Enum):
+            polars = sys.modules["polars"]
+            codes = (native.cast(polars.Categorical) if dtype == nw.String else native).to_physical()
+            return codes.cast(polars.Int32).fill_null(-1).to_numpy(), dtype == nw.Enum
+        return series.rank("dense").cast(nw.Int64).fill_null(0).to_numpy(), False
+
+    def values_at(self, position: int, rows: Array) -> Array:
+        series, dtype = self._series(position)[rows], self.dtypes[position]
+        if (dtype.is_integer() or dtype.is_float()) and not series.null_count():
+            return series.to_numpy()
+        return np.fromiter(series.to_list(), object, len(rows))
+
+    def keyed(
+        self, keys: dict[Hashable, Array], names: Sequence[Hashable] | None, columns: Sequence[Array]
+    ) -> Any:
+        if names is None:
+            return self.by_row(columns[0])
+        keys = {f"{name}_key" if name in names else str(name): key for name, key in keys.items()}
+        return self.table(keys | dict(zip(names, columns, strict=True)), None)
+
 
 def _is_arrow(x: Any, kind: str) -> bool:
     return "pyarrow" in sys.modules and isinstance(x, getattr(sys.modules["pyarrow"], kind))
@@ -289,3 +396,17 @@ def as_frame(x: Any) -> Frame | None:
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError(f"x is a lazy frame ({type(x).__name__}); collect it first.")
     return NarwhalsFrame(x, wrapped) if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
+def blank_frame(library: str, names: Sequence[Hashable] | None) -> Frame | None:
+    """Return a frame without rows, or without names a series, to label results like a library's own."""
+    if library not in ("pandas", "polars", "pyarrow") or find_spec(library) is None:
+        return None
+    module = import_module(library)
+    if names is None:
+        return as_frame(module.array(np.empty(0)) if library == "pyarrow" else module.Series(np.empty(0)))
+    if library == "pandas":
+        return as_frame(module.DataFrame(np.empty((0, len(names))), columns=list(names)))
+    return as_frame(
+        (module.table if library == "pyarrow" else module.DataFrame)({str(n): np.empty(0) for n in names})
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from robuststat.summary.arrays import Array, Axis, as_array, as_axes, as_weights
 from robuststat.summary.driver import Fields, Request
-from robuststat.summary.frames import Frame, as_frame
+from robuststat.summary.frames import Frame, as_frame, import_pandas
 
 # Columns shorter than this are copied side by side, at most BATCH_VALUES at a time, because a
 # call for each would cost more than the copy.
@@ -20,6 +20,7 @@ class Labels:
     """Shapes the plain results of an array. It holds no data, so a result can keep it."""
 
     skipped: tuple[Hashable, ...] = ()
+    groups: Array | None = None
 
     def __init__(self, kept_axes: tuple[int, ...] = ()) -> None:
         self._kept_axes = kept_axes
@@ -32,14 +33,9 @@ class Labels:
         """Name some slices, given by their flat positions, for a printed table."""
         return [",".join(map(str, np.unravel_index(row, shape))) if shape else "" for row in rows]
 
-    def table(self, columns: dict[str, Array], shape: tuple[int, ...]) -> Any:
+    def table(self, columns: dict[Any, Array], shape: tuple[int, ...]) -> Any:
         """Return a frame with one row for each slice."""
-        try:
-            import pandas as pd  # optional
-        except ImportError:
-            raise ImportError(
-                "to_frame() on a summary of an array needs pandas: pip install pandas"
-            ) from None
+        pd = import_pandas()
         return pd.DataFrame(
             columns, pd.MultiIndex.from_product(map(range, shape)) if len(shape) > 1 else None
         )
@@ -70,7 +66,7 @@ class FrameLabels(Labels):
             return ["" if name is None else str(name) for name in names]
         return self._frame.row_names(rows) if self._per_row else [""]
 
-    def table(self, columns: dict[str, Array], shape: tuple[int, ...]) -> Any:
+    def table(self, columns: dict[Any, Array], shape: tuple[int, ...]) -> Any:
         return self._frame.table(columns, self._positions if self._per_column else None, self._per_row)
 
 
@@ -80,17 +76,17 @@ _PLAIN = Labels()
 class ArrayLayout:
     """An array, reduced along some axes."""
 
-    __slots__ = ("axes", "labels", "mask", "source", "values")
+    __slots__ = ("axes", "labels", "mask", "values")
+    frame = None
 
     def __init__(self, x: Any, axis: Axis, keepdims: bool) -> None:
-        self.source = x
         self.values, self.mask = as_array(x)
         self.axes = as_axes(axis, self.values.ndim)
         self.labels = Labels(self.axes) if keepdims else _PLAIN
 
     def summarize(self, request: Request, weights: Any = None) -> Fields:
         """Return the requested fields, without labels."""
-        return request.run(self.values, self.mask, self.axes, _plain_weights(weights))
+        return request.run(self.values, self.mask, self.axes, plain_weights(weights))
 
 
 class FrameLayout:
@@ -107,7 +103,7 @@ class FrameLayout:
         numeric = {j: frame.is_numeric(j) for j in range(len(frame.names)) if j != self._weight_column}
         self.positions = [j for j, usable in numeric.items() if usable]
         if not self.positions:
-            _refuse(frame)
+            refuse(frame)
         skipped = [frame.names[j] for j, usable in numeric.items() if not usable]
         self.labels: Labels = FrameLabels(frame, self.positions, self.axes, skipped)
 
@@ -115,12 +111,10 @@ class FrameLayout:
         """Return the requested fields, without labels."""
         frame = self.frame
         if self._weight_column is not None:
-            if not frame.is_numeric(self._weight_column):
-                raise TypeError(f"weights names the column {weights!r}, which does not hold numbers.")
-            weights = frame.column(self._weight_column)
+            weights = frame.numeric_column(weights, "weights")
         if frame.is_series:
-            return request.run(frame.column(0), None, (0,), _plain_weights(frame.aligned(weights, "weights")))
-        weights = _plain_weights(frame.aligned(weights, "weights", self.positions, self.axes == (1,)))
+            return request.run(frame.column(0), None, (0,), plain_weights(frame.aligned(weights, "weights")))
+        weights = plain_weights(frame.aligned(weights, "weights", self.positions, self.axes == (1,)))
         if self.axes == (0,):
             return self._column_by_column(request, weights)
         if self.axes == (0, 1) and np.shape(weights) == (frame.rows,):
@@ -162,7 +156,8 @@ class FrameLayout:
                 yield same[start : start + step]
 
 
-def _refuse(frame: Frame) -> None:
+def refuse(frame: Frame) -> None:
+    """Raise the error for a frame or a series without numbers."""
     if frame.is_series:
         raise TypeError(
             f"x must hold real numbers, not text, dates or complex numbers; its dtype is {frame.dtypes[0]}."
@@ -173,21 +168,11 @@ def _refuse(frame: Frame) -> None:
     raise TypeError(f"x has no numeric column; it has {kinds or 'no columns'}.")
 
 
-def _plain_weights(weights: Any) -> Any:
+def plain_weights(weights: Any) -> Any:
+    """Take the labels off weights."""
     frame = None if weights is None else as_frame(weights)
     if frame is None:
         return weights
     if not all(map(frame.is_numeric, range(len(frame.names)))):
         raise TypeError("weights must hold real numbers.")
     return frame.column(0) if frame.is_series else frame.matrix(range(len(frame.names)))
-
-
-def lay_out(x: Any, axis: Axis, weights: Any = None, keepdims: bool = False) -> ArrayLayout | FrameLayout:
-    """Divide any supported input into slices."""
-    frame = None if type(x) is np.ndarray else as_frame(x)
-    if frame is None:
-        return ArrayLayout(x, axis, keepdims)
-    layout = FrameLayout(frame, axis, weights)
-    if keepdims:  # labels cannot have an axis of length 1, so the result is an array that broadcasts
-        layout.labels = Labels(layout.axes)
-    return layout

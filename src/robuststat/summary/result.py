@@ -61,6 +61,18 @@ class Summary:
         """The columns of a frame that hold no numbers."""
         return self._labels.skipped
 
+    @property
+    def groups(self) -> Any:
+        """With `by`, each group's key (a tuple, for several keys); otherwise None."""
+        return self._labels.groups
+
+    @property
+    def approximate(self) -> Any:
+        """Whether a bound fell among values that a stream had merged. Always False for data in memory."""
+        return self._labels.attach(
+            self._found.get("approximate", np.zeros(np.shape(self._found["mean"]), bool)[()])
+        )
+
     def _plain(self, name: str) -> Any:
         """Return a field without labels. The derived ones cost nothing until they are read."""
         found = self._found
@@ -94,6 +106,8 @@ class Summary:
     def to_frame(self) -> Any:
         """Return one row for each slice, in the caller's kind of frame; for an array, in pandas'."""
         columns = {name: np.ravel(self._plain(name)) for name in COLUMNS}
+        if "approximate" in self._found:
+            columns["approximate"] = np.ravel(self._found["approximate"])
         return self._labels.table(columns, np.shape(self._found["mean"]))
 
     def __repr__(self) -> str:
@@ -110,6 +124,9 @@ class Summary:
             changed = np.sum(self._found["n_low"]) + np.sum(self._found["n_high"])
             verb = "removed" if removes(self.rule) else "clipped"
             lines.append(f"{type(self.rule).__name__} {verb} {changed:,} of {total}.")
+        if guessed := np.count_nonzero(self._found.get("approximate", False)):
+            which = "The result is" if means.size == 1 else f"{guessed:,} of the results are"
+            lines.append(f"{which} approximate: a bound fell among values that were merged.")
         if self.skipped:
             lines.append(f"Skipped, as not numeric: {', '.join(map(str, self.skipped))}.")
         return "\n".join(lines)

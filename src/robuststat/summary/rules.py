@@ -180,7 +180,7 @@ class Winsorize(_BuiltIn):
 
 
 NAMED: dict[str, Rule] = {"impact": ImpactClipping(), "mad": MadRemoval(), "winsorize": Winsorize()}
-ORDINARY = kernel.Rule(Method.ORDINARY)
+ORDINARY = kernel.Rule(Method.WINDOW)
 
 
 def resolve(rule: RuleLike) -> Rule | None:
@@ -209,10 +209,11 @@ def removes(rule: Rule | None) -> bool:
 
 def keeps_integers(rule: Rule | None) -> bool:
     """Tell whether cleaning only ever writes values that the slice already holds."""
-    return rule is None or (isinstance(rule, ImpactClipping | Winsorize) and _is_compiled(rule))
+    return rule is None or (isinstance(rule, ImpactClipping | Winsorize) and is_compiled(rule))
 
 
-def _is_compiled(rule: Rule) -> bool:
+def is_compiled(rule: Rule) -> bool:
+    """Tell whether a rule runs inside the kernels."""
     return getattr(type(rule), "bounds", None) is _BuiltIn.bounds
 
 
@@ -220,7 +221,7 @@ def compile_rule(rule: Rule | None, size: int) -> kernel.Rule:
     """Put a rule in the kernels' form, for slices of at most `size` values."""
     if rule is None:
         return ORDINARY
-    if _is_compiled(rule) and isinstance(rule, _BuiltIn):
+    if is_compiled(rule) and isinstance(rule, _BuiltIn):
         return rule._compile(size)
 
     def checked_bounds(values: NDArray[np.float64]) -> tuple[float, float]:

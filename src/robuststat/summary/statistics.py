@@ -5,8 +5,9 @@ from typing import Any, Literal
 from robuststat._core import rules as kernel
 from robuststat._core.arguments import check_choice, check_number
 from robuststat.summary.arrays import Axis
+from robuststat.summary.dispatch import lay_out
 from robuststat.summary.driver import Fields, NanPolicy, Request
-from robuststat.summary.layouts import Labels, lay_out
+from robuststat.summary.layouts import Labels
 from robuststat.summary.result import Summary
 from robuststat.summary.rules import RuleLike, resolve
 
@@ -16,16 +17,18 @@ _MEDIAN, _MAD = kernel.Rule(kernel.Method.MEDIAN), kernel.Rule(kernel.Method.MAD
 
 
 def _summarize(
-    request: Request, x: Any, axis: Axis, weights: Any, keepdims: bool, progress: bool
+    request: Request, x: Any, axis: Axis, by: Any, weights: Any, keepdims: bool, progress: bool
 ) -> tuple[Fields, Labels]:
-    layout = lay_out(x, axis, weights, keepdims)
+    layout = lay_out(x, axis, by, weights, keepdims)
     found = request.over(layout, weights, progress)
     request.warn_of_empty()
     return found, layout.labels
 
 
-def _statistic(request: Request, x: Any, axis: Axis, weights: Any, keepdims: bool, progress: bool) -> Any:
-    found, labels = _summarize(request, x, axis, weights, keepdims, progress)
+def _statistic(
+    request: Request, x: Any, axis: Axis, by: Any, weights: Any, keepdims: bool, progress: bool
+) -> Any:
+    found, labels = _summarize(request, x, axis, by, weights, keepdims, progress)
     return labels.attach(found[request.fields[0]])
 
 
@@ -33,6 +36,7 @@ def describe(
     x: Any,
     axis: Axis = None,
     *,
+    by: Any = None,
     rule: RuleLike = "impact",
     weights: Any = None,
     ddof: float = 1,
@@ -50,6 +54,8 @@ def describe(
     axis : int, tuple of ints or None
         The axes to reduce. None means all of an array, but each column of a frame; ``(0, 1)``
         pools a frame.
+    by : array-like, column name, or a list of those, optional
+        Summarise the rows of each group. Groups come out sorted by key, and missing keys form the last.
     rule : {"impact", "mad", "winsorize"}, None or a rule object
         What counts as an outlier. None gives the ordinary statistics.
     weights : array-like or column name, optional
@@ -80,13 +86,14 @@ def describe(
     rule = resolve(rule)
     fields = SUMMARY_FIELDS if weights is None else (*SUMMARY_FIELDS, "effective")
     request = Request(rule, fields, nan_policy, workers, check_number("ddof", ddof, 0))
-    return Summary(*_summarize(request, x, axis, weights, keepdims, progress), rule, ddof)
+    return Summary(*_summarize(request, x, axis, by, weights, keepdims, progress), rule, ddof)
 
 
 def mean(
     x: Any,
     axis: Axis = None,
     *,
+    by: Any = None,
     rule: RuleLike = "impact",
     weights: Any = None,
     nan_policy: NanPolicy = "omit",
@@ -102,7 +109,7 @@ def mean(
     array([2.8, 3. ])
     """
     return _statistic(
-        Request(resolve(rule), ("mean",), nan_policy, workers), x, axis, weights, keepdims, progress
+        Request(resolve(rule), ("mean",), nan_policy, workers), x, axis, by, weights, keepdims, progress
     )
 
 
@@ -110,6 +117,7 @@ def var(
     x: Any,
     axis: Axis = None,
     *,
+    by: Any = None,
     rule: RuleLike = "impact",
     weights: Any = None,
     ddof: float = 1,
@@ -128,13 +136,14 @@ def var(
     1.7
     """
     request = Request(resolve(rule), ("var",), nan_policy, workers, check_number("ddof", ddof, 0))
-    return _statistic(request, x, axis, weights, keepdims, progress)
+    return _statistic(request, x, axis, by, weights, keepdims, progress)
 
 
 def std(
     x: Any,
     axis: Axis = None,
     *,
+    by: Any = None,
     rule: RuleLike = "impact",
     weights: Any = None,
     ddof: float = 1,
@@ -151,13 +160,14 @@ def std(
     1.304
     """
     request = Request(resolve(rule), ("std",), nan_policy, workers, check_number("ddof", ddof, 0))
-    return _statistic(request, x, axis, weights, keepdims, progress)
+    return _statistic(request, x, axis, by, weights, keepdims, progress)
 
 
 def median(
     x: Any,
     axis: Axis = None,
     *,
+    by: Any = None,
     nan_policy: NanPolicy = "omit",
     keepdims: bool = False,
     workers: int | None = None,
@@ -170,13 +180,16 @@ def median(
     >>> print(median([1, 2, 3, 100]))
     2.5
     """
-    return _statistic(Request(_MEDIAN, ("median",), nan_policy, workers), x, axis, None, keepdims, progress)
+    return _statistic(
+        Request(_MEDIAN, ("median",), nan_policy, workers), x, axis, by, None, keepdims, progress
+    )
 
 
 def mad(
     x: Any,
     axis: Axis = None,
     *,
+    by: Any = None,
     scale: float | Literal["normal"] = 1.0,
     nan_policy: NanPolicy = "omit",
     keepdims: bool = False,
@@ -196,6 +209,6 @@ def mad(
         check_choice("scale", scale, ["normal"])
     divisor = NORMAL_MAD if isinstance(scale, str) else check_number("scale", scale, 0, ends="()")
     found, labels = _summarize(
-        Request(_MAD, ("mad",), nan_policy, workers), x, axis, None, keepdims, progress
+        Request(_MAD, ("mad",), nan_policy, workers), x, axis, by, None, keepdims, progress
     )
     return labels.attach(found["mad"] if divisor == 1 else found["mad"] / divisor)

@@ -1,0 +1,27 @@
+"""Chooses the layout for an input."""
+
+from typing import Any
+
+import numpy as np
+
+from robuststat.summary.arrays import Axis
+from robuststat.summary.frames import as_frame
+from robuststat.summary.grouped import GroupLayout
+from robuststat.summary.layouts import ArrayLayout, FrameLayout, Labels
+
+
+def lay_out(
+    x: Any, axis: Axis, by: Any = None, weights: Any = None, keepdims: bool = False
+) -> ArrayLayout | FrameLayout | GroupLayout:
+    """Divide any input that is in memory into slices."""
+    frame = None if type(x) is np.ndarray else as_frame(x)
+    if by is not None:
+        if keepdims:
+            raise ValueError("keepdims cannot be used with by.")
+        return GroupLayout(x, frame, axis, by, weights)
+    if frame is None:
+        return ArrayLayout(x, axis, keepdims)
+    layout = FrameLayout(frame, axis, weights)
+    if keepdims:  # labels cannot have an axis of length 1, so the result is an array that broadcasts
+        layout.labels = Labels(layout.axes)
+    return layout

@@ -3,11 +3,11 @@
 import argparse
 import sys
 
-from benchmarks import inference, regression, report, summary
+from benchmarks import groups, inference, regression, report, summary
 from benchmarks.harness import STATISTICS, Row, Settings
 
 # Each has cases(settings), and PACKAGES, whose versions the report states.
-SUITES = [summary, regression, inference]
+SUITES = [summary, groups, regression, inference]
 
 
 def main() -> int:

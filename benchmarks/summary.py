@@ -70,7 +70,7 @@ def _sigclip(x: np.ndarray, axis: int, **options: str) -> Call:
     return partial(combine, np.ascontiguousarray(np.moveaxis(x, axis, 0)), combine="mean", **options)
 
 
-def _against(
+def against(
     label: str,
     ours: Callable[..., object],
     peers: Mapping[str, tuple[Call, float | None]],
@@ -98,13 +98,13 @@ def _describe(layout: Layout, settings: Settings, label: str) -> list[Row]:
         "astropy": (partial(sigma_clipped_stats, x, axis=axis), 10),
         "np.mean + np.std": (partial(_mean_and_std, x, axis), None),
     }
-    return _against(label, partial(rs.describe, x, axis), peers, x.size, settings)
+    return against(label, partial(rs.describe, x, axis), peers, x.size, settings)
 
 
 def _mad_rule(layout: Layout, settings: Settings, label: str) -> list[Row]:
     x, axis = layout.sample(settings), layout.axis
     peers = {'reducers, stdfunc="mad"': (_sigclip(x, axis, stdfunc="mad"), 2)}
-    return _against(label, partial(rs.describe, x, axis, rule="mad"), peers, x.size, settings)
+    return against(label, partial(rs.describe, x, axis, rule="mad"), peers, x.size, settings)
 
 
 def _median(layout: Layout, settings: Settings, label: str) -> list[Row]:
@@ -112,7 +112,7 @@ def _median(layout: Layout, settings: Settings, label: str) -> list[Row]:
 
     x, axis = layout.sample(settings), layout.axis
     peers = {"reducers.nanmedian": (partial(reducers.nanmedian, x, axis if x.ndim > 1 else None), 1)}
-    return _against(label, partial(rs.median, x, axis), peers, x.size, settings)
+    return against(label, partial(rs.median, x, axis), peers, x.size, settings)
 
 
 AWKWARD: dict[str, Callable[[np.ndarray, Layout, Settings], np.ndarray]] = {
@@ -130,14 +130,14 @@ def _no_cliff(kind: str, layout: Layout, settings: Settings, label: str) -> list
     plain = layout.sample(settings)
     x = AWKWARD[kind](plain, layout, settings)
     peers = {"ours on plain float64": (partial(rs.describe, plain, layout.axis), 0.5)}
-    return _against(label, partial(rs.describe, x, layout.axis), peers, x.size, settings)
+    return against(label, partial(rs.describe, x, layout.axis), peers, x.size, settings)
 
 
 def _small(function: Callable[..., object], settings: Settings, label: str) -> list[Row]:
     x = WHOLE.sample(Settings(scale=100 / USUAL_SIZE))
     x[50] = CENTRE + 500 * SPREAD
     peers = {"np.mean + np.std": (lambda: (np.mean(x), np.std(x)), 1)}
-    return _against(label, partial(function, x), peers, x.size, settings)
+    return against(label, partial(function, x), peers, x.size, settings)
 
 
 def _as_frame(library: str, columns: np.ndarray) -> Any:
@@ -164,7 +164,7 @@ def _frame(library: str, settings: Settings, label: str) -> list[Row]:
         "ours on the bare array": (partial(rs.describe, x, -1), 0.5),
         f"{library} mean + std": (lambda: (frame.mean(), frame.std()), None),
     }
-    return _against(label, partial(rs.describe, frame), peers, x.size, settings)
+    return against(label, partial(rs.describe, frame), peers, x.size, settings)
 
 
 def _memory_row(label: str, call: Callable[..., object], x: np.ndarray) -> list[Row]:

@@ -108,10 +108,17 @@ def test_both_zeros_are_one_key():
     assert_array_equal(rs.mean([1, 3], by=[0.0, -0.0]), [2])
 
 
-def test_many_distinct_text_keys():
-    key = np.random.default_rng(0).integers(0, 30_000, 100_000)
-    expected = pd.Series(key).groupby(key.astype(str)).mean()
-    assert_allclose(rs.mean(key, by=key.astype(str)), expected)
+@pytest.mark.parametrize(
+    "container", [np.array, pd.Series, pl.Series, lambda keys: pa.array(["x", *keys])[1:]]
+)
+@pytest.mark.parametrize("workers", [1, 3])
+def test_many_distinct_text_keys_of_every_length(container, workers):
+    key = np.random.default_rng(0).integers(0, 30_000, 250_000)
+    names = ["é" * (i % 11) + str(i) for i in range(30_000)]
+    names[:2] = "", "none" if container is np.array else None
+    text = [names[i] for i in key]
+    expected = pd.Series(key).groupby(np.array(text, object), dropna=False).mean()
+    assert_allclose(rs.mean(key, by=container(text), workers=workers), expected)
 
 
 @pytest.fixture(params=[pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "arrow"])

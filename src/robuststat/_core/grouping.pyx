@@ -7,9 +7,10 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcpy, memset
 
-from robuststat._core.parallel cimport OK, Crew, Task, Watch, run
+from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, Task, Watch, run
 from robuststat._core.vector cimport prefetch
 
 cnp.import_array()
@@ -28,6 +29,8 @@ ctypedef fused word:
 
 cdef enum:
     STRETCH = 1 << 20  # rows between looks at Ctrl-C
+    STAGE = 64  # rows hashed before any is looked up
+    CACHED = 4096  # distinct keys whose table stays in the cache
     AHEAD = 16  # rows between a prefetch and its use
 
 
@@ -55,54 +58,222 @@ def number_range(const integer[:] keys not None, int64_t least, Py_ssize_t span)
     return codes, rows[:count]
 
 
+# Keys as runs of bytes: of one width, or delimited by offsets as in an Arrow string array.
+cdef struct Keys:
+    const uint8_t* data
+    const int64_t* offsets
+    Py_ssize_t width
+
+
+cdef struct Entry:
+    uint64_t digest
+    Py_ssize_t row
+
+
+cdef struct Table:
+    Entry* entries  # one for each distinct key, as it first appears
+    uint8_t* copies  # of their bytes, close together
+    Py_ssize_t* ends
+    int32_t* slots
+    Py_ssize_t count, room, bytes_room
+    int bits
+
+
+cdef inline const uint8_t* key_at(const Keys* keys, Py_ssize_t i, Py_ssize_t* width) noexcept nogil:
+    width[0] = keys.width if keys.offsets == NULL else keys.offsets[i + 1] - keys.offsets[i]
+    return keys.data + (i * keys.width if keys.offsets == NULL else keys.offsets[i])
+
+
+cdef inline uint64_t word_at(const uint8_t* key, Py_ssize_t width, Py_ssize_t at) noexcept nogil:
+    """Eight bytes from `at`, or the last eight; all the bytes of a shorter key."""
+    cdef uint64_t whole
+    cdef uint32_t head, tail
+    if width >= 8:
+        memcpy(&whole, key + min(at, width - 8), 8)
+        return whole
+    if width >= 4:
+        memcpy(&head, key, 4)
+        memcpy(&tail, key + width - 4, 4)
+        return <uint64_t>head << 32 | tail
+    return key[0] << 16 | key[width >> 1] << 8 | key[width - 1] if width else 0
+
+
 cdef inline uint64_t digest(const uint8_t* key, Py_ssize_t width) noexcept nogil:
-    cdef uint64_t part, state = 0
+    """Every step can be undone, so keys of the same width up to 8 never share a digest."""
+    cdef uint64_t state = width
     cdef Py_ssize_t at = 0
-    while at + 8 <= width:
-        memcpy(&part, key + at, 8)
-        state = (state ^ part) * 0x9E3779B97F4A7C15ULL
-        state ^= state >> 29
+    while True:
+        state = (state ^ word_at(key, width, at)) * 0x9E3779B97F4A7C15ULL
+        state ^= state >> 32
         at += 8
+        if at >= width:
+            return state * 0xD6E8FEB86659FD93ULL
+
+
+cdef inline bint is_same(const Table* table, int32_t code, const uint8_t* key, Py_ssize_t width) noexcept nogil:
+    cdef const uint8_t* known = table.copies + table.ends[code]
+    cdef uint64_t difference = 0
+    cdef Py_ssize_t at = 0
+    if table.ends[code + 1] - table.ends[code] != width:
+        return False
     while at < width:
-        state = (state ^ key[at]) * 0x9E3779B97F4A7C15ULL
-        at += 1
-    return (state ^ state >> 32) * 0xD6E8FEB86659FD93ULL
+        difference |= word_at(key, width, at) ^ word_at(known, width, at)
+        at += 8
+    return difference == 0
 
 
-def number_bytes(const uint8_t[:, ::1] keys not None):
-    """Number keys of a fixed width as they first appear. Returns each row's code and a row for each code."""
-    cdef Py_ssize_t i = 0, slot, stop, count = 0, room = 0, n = keys.shape[0], width = keys.shape[1]
-    cdef int bits = 11
-    codes, rows, known = np.empty(n, np.int32), np.empty(0, np.intp), np.empty((0, width), np.uint8)
-    cdef int32_t[::1] code = codes, table
-    cdef Py_ssize_t[::1] row
-    cdef uint8_t[:, ::1] seen  # a copy of each distinct key, close together
-    while i < n:
-        if count == room:  # the table stays at most a quarter full
-            bits += 1
-            room = (<Py_ssize_t>1 << bits) // 4
-            row = rows = np.resize(rows, room)
-            seen = known = np.resize(known, (room, width))
-            table = np.full(4 * room, -1, np.int32)
-            for stop in range(count):
-                slot = digest(&seen[stop, 0], width) >> (64 - bits)
-                while table[slot] >= 0:
-                    slot = (slot + 1) & (4 * room - 1)
-                table[slot] = stop
-        stop = min(i + STRETCH, n)
+cdef inline bint enlarge(void** block, Py_ssize_t size) noexcept nogil:
+    cdef void* larger = realloc(block[0], size)
+    if larger != NULL:
+        block[0] = larger
+    return larger != NULL
+
+
+cdef bint make_room(Table* t, Py_ssize_t width) noexcept nogil:
+    """Make room for one more key. The slots stay at most a quarter full."""
+    cdef Py_ssize_t code, slot
+    if t.count == t.room:
+        t.bits = max(t.bits + 1, 12)
+        t.room = <Py_ssize_t>1 << (t.bits - 2)
+        if not (
+            enlarge(<void**>&t.entries, t.room * sizeof(Entry)) and enlarge(<void**>&t.slots, 16 * t.room)
+            and enlarge(<void**>&t.ends, (t.room + 1) * sizeof(Py_ssize_t))
+        ):
+            return False
+        t.ends[0] = 0
+        memset(t.slots, -1, 16 * t.room)
+        for code in range(t.count):
+            slot = t.entries[code].digest >> (64 - t.bits)
+            while t.slots[slot] >= 0:
+                slot = (slot + 1) & (4 * t.room - 1)
+            t.slots[slot] = code
+    if t.ends[t.count] + width >= t.bytes_room:
+        t.bytes_room = 2 * (t.ends[t.count] + width) + 64
+        return enlarge(<void**>&t.copies, t.bytes_room)
+    return True
+
+
+cdef int number_rows(const Keys* keys, Table* t, Py_ssize_t start, Py_ssize_t stop, int32_t* codes) noexcept nogil:
+    """Each stage runs over a few rows and fetches what the next will need, so that cache misses overlap."""
+    cdef uint64_t[<int>STAGE] digests
+    cdef Py_ssize_t i, slot, width, n
+    cdef const uint8_t* key
+    cdef int32_t code
+    cdef bint short_keys = keys.offsets == NULL and keys.width <= 8
+    if not make_room(t, 0):
+        return NO_MEMORY
+    while start < stop:
+        n = min(<Py_ssize_t>STAGE, stop - start)
+        for i in range(n):
+            key = key_at(keys, start + i, &width)
+            digests[i] = digest(key, width)
+            prefetch(t.slots + (digests[i] >> (64 - t.bits)))
+        for i in range(n if t.count > CACHED else 0):
+            code = max(t.slots[digests[i] >> (64 - t.bits)], 0)
+            prefetch(t.entries + code)
+            prefetch(t.copies + t.ends[code])
+        for i in range(n):
+            key = key_at(keys, start + i, &width)
+            slot = digests[i] >> (64 - t.bits)
+            code = t.slots[slot]
+            while code >= 0 and not (
+                t.entries[code].digest == digests[i] and (short_keys or is_same(t, code, key, width))
+            ):
+                slot = (slot + 1) & (4 * t.room - 1)
+                code = t.slots[slot]
+            if code < 0:
+                code = t.slots[slot] = t.count
+                t.entries[code] = Entry(digests[i], start + i)
+                t.count += 1
+                t.ends[t.count] = t.ends[code]
+                if not make_room(t, width):
+                    return NO_MEMORY
+                memcpy(t.copies + t.ends[code], key, width)
+                t.ends[t.count] += width
+            codes[start + i] = code
+        start += n
+    return OK
+
+
+cdef struct Numbering:
+    Keys keys
+    Table* tables
+    Py_ssize_t start, stop, parts
+    int32_t* codes
+
+
+cdef int number_part(void* context, Py_ssize_t part, int worker) noexcept nogil:
+    cdef Numbering* job = <Numbering*>context
+    cdef Table table = job.tables[part]  # a copy, as neighbours in the array would share a cache line
+    cdef Py_ssize_t n = job.stop - job.start
+    cdef int status = number_rows(
+        &job.keys, &table, job.start + n * part // job.parts, job.start + n * (part + 1) // job.parts, job.codes
+    )
+    job.tables[part] = table
+    return status
+
+
+cdef int renumber(Numbering* job, Py_ssize_t total) noexcept nogil:
+    """Add the other parts' keys to the first table, and rewrite their codes to match."""
+    cdef Py_ssize_t i, n, part, start
+    cdef Table* table
+    for part in range(1, job.parts):
+        table = job.tables + part
+        for i in range(table.count):  # the slots have served, and now hold each code's new number
+            start = table.entries[i].row
+            if number_rows(&job.keys, job.tables, start, start + 1, job.codes) != OK:
+                return NO_MEMORY
+            table.slots[i], job.codes[start] = job.codes[start], i
+        start = 0
+        while start < total:
+            n = min(total - start, STRETCH * job.parts)
+            for i in range(start + n * part // job.parts, start + n * (part + 1) // job.parts):
+                job.codes[i] = table.slots[job.codes[i]]
+            start += n
+    return OK
+
+
+def number_bytes(const uint8_t[::1] data not None, Py_ssize_t width, const int64_t[::1] offsets, int workers):
+    """Number keys of one width, or those between offsets. Returns each row's code and a row for each code."""
+    cdef Py_ssize_t i, n = data.shape[0] // max(width, 1) if offsets is None else offsets.shape[0] - 1
+    cdef Watch watch = Watch()
+    cdef Crew crew = Crew(workers, False, <void*>watch)
+    cdef uint8_t nothing = 0
+    cdef int status = OK
+    for i in range(0 if offsets is None else n):
+        if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
+            raise ValueError("offsets must rise within the data.")
+    codes = np.empty(n, np.int32)
+    cdef Numbering job = Numbering(
+        Keys(&nothing, NULL, width), <Table*>calloc(workers, sizeof(Table)), 0, 0,
+        workers, <int32_t*>cnp.PyArray_DATA(codes),
+    )
+    if job.tables == NULL:
+        raise MemoryError
+    if data.shape[0]:
+        job.keys.data = &data[0]
+    if offsets is not None:
+        job.keys.offsets = &offsets[0]
+    try:
         with nogil:
-            while i < stop and count < room:
-                slot = digest(&keys[i, 0], width) >> (64 - bits)
-                while table[slot] >= 0 and memcmp(&seen[table[slot], 0], &keys[i, 0], width) != 0:
-                    slot = (slot + 1) & (4 * room - 1)
-                if table[slot] < 0:
-                    memcpy(&seen[count, 0], &keys[i, 0], width)
-                    table[slot], row[count] = count, i
-                    count += 1
-                code[i] = table[slot]
-                i += 1
-        PyErr_CheckSignals()
-    return codes, rows[:count]
+            while status == OK and job.start < n:
+                job.stop = min(job.start + STRETCH * job.parts, n)
+                status = run(&crew, job.parts, number_part, &job)
+                job.start = job.stop
+            if status == OK:
+                status = renumber(&job, n)
+        watch.check(status)
+        rows = np.empty(job.tables.count, np.intp)
+        for i in range(job.tables.count):
+            (<Py_ssize_t*>cnp.PyArray_DATA(rows))[i] = job.tables.entries[i].row
+        return codes, rows
+    finally:
+        for i in range(workers):
+            free(job.tables[i].entries)
+            free(job.tables[i].copies)
+            free(job.tables[i].ends)
+            free(job.tables[i].slots)
+        free(job.tables)
 
 
 def number_objects(cnp.ndarray[object, ndim=1] keys not None):

@@ -38,13 +38,15 @@ cnp.import_array()
 
 
 cdef enum:
-    BUCKETS = 1000  # 40 KB,
-    WAITING = 2816  # and 22 KB
+    BUCKETS = 576  # 23 KB,
+    WAITING = 4992  # and 40 KB
     BATCH = 65536  # values taken at a time
-    ROUTED = 8192  # from this many, values that fall in a fine bucket are added to it without sorting
+    ROUTED = 4096  # from this many, values that fall in a fine bucket are added to it without sorting
     CELLS = 4096  # of the table that finds that bucket
     PANEL = 1 << 17  # values of neighbouring columns read together
     HEADER = 6
+    PROBES = 16
+    STRIDE = 512  # values looked up before any is added, so that the look-ups do not wait on the sums
 
 cdef double ROUTED_TAIL = 0.06  # the table spans the values between these shares, and as much again
 cdef double SURGE = 0.02  # a bucket that gains this share of a batch beyond its due may be too coarse for it
@@ -95,10 +97,11 @@ cdef Py_ssize_t route(Series* s, const double* x, Py_ssize_t n, double* rest) no
     cdef double[<int>BUCKETS] reach
     cdef Bin[<int>BUCKETS + 1] bins
     cdef int16_t[<int>CELLS] table
+    cdef int[<int>STRIDE] place
     cdef Bucket* b = s.buckets
-    cdef Py_ssize_t i, cell, left = 0, m = s.n_buckets
+    cdef Py_ssize_t i, cell, some, left = 0, done = 0, m = s.n_buckets
     cdef double z, total = 0, before = 0, low = b[0].low, high = b[m - 1].high
-    cdef bint inside
+    cdef int inside
     cdef Bin* bin
     cdef Pool pool
     for i in range(m):
@@ -109,6 +112,11 @@ cdef Py_ssize_t route(Series* s, const double* x, Py_ssize_t n, double* rest) no
         if before < (1 - ROUTED_TAIL) * total:
             high = b[i].high
         before += b[i].count
+    inside = 0
+    for i in range(PROBES):
+        inside += low <= x[i * (n // PROBES)] <= high
+    if 3 * inside < PROBES:  # the stream has moved on, as a sorted one does
+        return -1
     low, high = low - (high - low) / 2, high + (high - low) / 2
     cdef double scale = (CELLS - 1) / (high - low) if high > low else 1
     if not (0 < scale < INFINITY and high - low < INFINITY):
@@ -124,18 +132,22 @@ cdef Py_ssize_t route(Series* s, const double* x, Py_ssize_t n, double* rest) no
             for cell in range(<Py_ssize_t>((b[i].low - low) * scale), <Py_ssize_t>((b[i].high - low) * scale) + 1):
                 if table[cell] == m or b[table[cell]].count < b[i].count:
                     table[cell] = i
-    for i in range(n):
-        z = (x[i] - low) * scale
-        z = z if z > 0 else 0
-        bin = &bins[table[<int>(z if z < CELLS - 1 else CELLS - 1)]]
-        inside = (bin.low <= x[i]) & (x[i] <= bin.high)
-        bin = bin if inside else &bins[m]
-        z = (x[i] - bin.low) * bin.unit
-        bin.count += 1
-        bin.first += z
-        bin.second += z * z
-        rest[left] = x[i]
-        left += not inside
+    while done < n:
+        some = min(<Py_ssize_t>STRIDE, n - done)
+        loops.cells(x, some, low, scale, CELLS - 1, place)
+        for i in range(some):  # arithmetic in place of branches, which could not be predicted
+            cell = table[place[i]]
+            inside = (bins[cell].low <= x[i]) & (x[i] <= bins[cell].high)
+            place[i] = m + inside * (cell - m)
+            rest[left] = x[i]
+            left += 1 - inside
+        for i in range(some):
+            bin = &bins[place[i]]
+            z = (x[i] - bin.low) * bin.unit
+            bin.count += 1
+            bin.first += z
+            bin.second += z * z
+        x, done = x + some, done + some
 
     for i in range(m):
         if b[i].low < b[i].high and bins[i].count > (SURGE + 2 * b[i].count / total) * n:
@@ -157,16 +169,17 @@ cdef int feed(Series* s, const double* x, Py_ssize_t n, Scratch* scratch) noexce
         return NO_MEMORY
     memset(&tally, 0, sizeof(Tally))
     cdef double* rest = finite + n + WAITING + SLACK
-    cdef Py_ssize_t left, count = loops.pack_between(x, n, -INFINITY, INFINITY, finite, &tally)
+    cdef Py_ssize_t left, room, count = loops.pack_between(x, n, -INFINITY, INFINITY, finite, &tally)
     s.missing += n - tally.count
     s.infinite[0] += tally.up_to_lower
     s.infinite[1] += tally.from_upper
     if s.n_waiting + count <= WAITING:
         if s.n_waiting + count > s.room:
-            waiting = <double*>realloc(s.waiting, min(2 * (s.n_waiting + count), <Py_ssize_t>WAITING) * sizeof(double))
+            room = min(2 * (s.n_waiting + count), <Py_ssize_t>WAITING)
+            waiting = <double*>realloc(s.waiting, room * sizeof(double))
             if waiting == NULL:
                 return NO_MEMORY
-            s.waiting, s.room = waiting, min(2 * (s.n_waiting + count), <Py_ssize_t>WAITING)
+            s.waiting, s.room = waiting, room
         if count:
             memcpy(s.waiting + s.n_waiting, finite, count * sizeof(double))
         s.n_waiting += count

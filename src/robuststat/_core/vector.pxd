@@ -72,6 +72,8 @@ cdef extern from "vector_types.h" nogil:
         void (*partition)(
             const double* x, ptrdiff_t n, double pivot, double* less, double* more, ptrdiff_t* counts
         ) noexcept nogil
+        # out = np.clip((x - low) * scale, 0, last).astype(int), written up to a whole number of vectors
+        void (*cells)(const double* x, ptrdiff_t n, double low, double scale, double last, int* out) noexcept nogil
 
         # The rest work on a tile of a design. gram += tril(tile.T @ (w * tile)); moment += tile.T @ (w * y)
         void (*add_gram)(

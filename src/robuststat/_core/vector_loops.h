@@ -331,10 +331,18 @@ static void NAME(partition)(const double *x, ptrdiff_t n, double at, double *les
     counts[1] = n_more;
 }
 
+static void NAME(cells)(const double *x, ptrdiff_t n, double low, double scale, double last, int *out) {
+    EACH_VECTOR(x, n,
+        double z[WIDTH];
+        v_store(z, v_min(v_max(v_mul(v_sub(v, v_set(low)), v_set(scale)), v_set(0.0)), v_set(last)));
+        for (int k = 0; k < WIDTH; k++) out[i + k] = (int)z[k];
+    )
+}
+
 #include "linear_loops.h"
 
 static const Loops NAME(loops) = {
     NAME(transpose), NAME(screen_tile), NAME(sort_tile), NAME(tile_sums), NAME(add_sums), NAME(pack_tails), NAME(pack_between),
-    NAME(pack_present), NAME(partition),
+    NAME(pack_present), NAME(partition), NAME(cells),
     NAME(add_gram), NAME(multiply), NAME(square_norms), NAME(standardize), NAME(standardize_row),
 };

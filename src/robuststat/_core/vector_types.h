@@ -49,6 +49,7 @@ typedef struct {
     ptrdiff_t (*pack_between)(const double *, ptrdiff_t, double, double, double *, Tally *);
     ptrdiff_t (*pack_present)(const double *, ptrdiff_t, double *);
     void (*partition)(const double *, ptrdiff_t, double, double *, double *, ptrdiff_t *);
+    void (*cells)(const double *, ptrdiff_t, double, double, double, int *);
     void (*add_gram)(const double *, ptrdiff_t, ptrdiff_t, const double *, const double *, double *, double *);
     void (*multiply)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
     void (*square_norms)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);

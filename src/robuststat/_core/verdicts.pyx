@@ -20,13 +20,34 @@ FIELDS = ("lower", "upper", "median", "mad", "count", "n_low", "n_high", "mean",
 
 cdef enum:
     INNER = 14  # stand-ins between a bucket's two extremes
+    COARSE = 20  # interquartile ranges in a bucket that knows nothing of the data inside it
 
 
 cdef struct Point:
     double value, count
 
 
-cdef Py_ssize_t stand_in(const Bucket* b, Point* out) noexcept nogil:
+cdef struct Span:
+    double low, high
+
+
+cdef Span middle_span(const Bucket* buckets, Py_ssize_t n) noexcept nogil:
+    """Where the middle half of the values lies, if the buckets are in order."""
+    cdef Span span = Span(0, 0)
+    cdef double total = 0, before = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        total += buckets[i].count
+    for i in range(n):
+        if 4 * before <= total:
+            span.low = centre(buckets + i)
+        if 4 * before <= 3 * total:
+            span.high = centre(buckets + i)
+        before += buckets[i].count
+    return span
+
+
+cdef Py_ssize_t stand_in(const Bucket* b, Span bulk, Point* out) noexcept nogil:
     """Evenly spaced points between the extremes, moved and stretched to the bucket's mean and variance."""
     cdef double width = b.high - b.low, inner = b.count - 2, taken = 0, middle = 0, spread = 0, mean, stretch
     cdef Py_ssize_t i, n = <Py_ssize_t>min(<double>INNER, inner)
@@ -35,6 +56,11 @@ cdef Py_ssize_t stand_in(const Bucket* b, Point* out) noexcept nogil:
         return 1
     out[0], out[1] = Point(b.low, 1), Point(b.high, 1)
     if n == 0:
+        return 2
+    if b.low < bulk.low < bulk.high < b.high and width > COARSE * (bulk.high - bulk.low):
+        # Outliers from before the real data came. Most likely they left it a gap, so they go to the ends.
+        out[1].count += <int64_t>(inner * (b.shift / width) + 0.5)
+        out[0].count = b.count - out[1].count
         return 2
     for i in range(n):
         out[2 + i] = Point(i, <int64_t>(inner * (i + 1) / n + 0.5) - taken)
@@ -78,6 +104,7 @@ cdef Total clipped_total(
     cdef Py_ssize_t i, j
     cdef const Bucket* b
     cdef double size = 0
+    cdef Span bulk = middle_span(buckets, n)
     w.centre = min(max(w.centre, w.lower), w.upper)
     for i in range(n):
         size = max(size, fabs(0.5 * min(max(buckets[i].high, w.lower), w.upper) - 0.5 * w.centre))
@@ -94,7 +121,7 @@ cdef Total clipped_total(
             outside[b.low > w.upper] += b.count
         else:
             outside[2] = 1 if b.count > 3 else outside[2]
-            for j in range(stand_in(b, points)):
+            for j in range(stand_in(b, bulk, points)):
                 if w.lower <= points[j].value <= w.upper:
                     add(&t, points[j].value, 0, 0, points[j].count)
                 else:
@@ -121,6 +148,7 @@ cdef int judge_buckets(
     cdef Py_ssize_t i, listed = 0, runs = 0, room = 2
     cdef int64_t count = 0, commonest = 0
     cdef bint in_order = True
+    cdef Span bulk = middle_span(buckets, n)
     cdef Window window
     cdef double[3] outside
     for i in range(n):
@@ -132,7 +160,7 @@ cdef int judge_buckets(
     cdef Point* points = <Point*>(u + 2 * room)
     points[0], listed = Point(-INFINITY, infinite[0]), 1
     for i in range(n):
-        listed += stand_in(buckets + i, points + listed)
+        listed += stand_in(buckets + i, bulk, points + listed)
     points[listed] = Point(INFINITY, infinite[1])
     for i in range(listed):
         in_order &= points[i].value <= points[i + 1].value

@@ -86,7 +86,7 @@ def outliers(
 
 def _find_bounds(x: Any, axis: Axis, by: Any, request: Request, progress: bool) -> tuple[Any, Array, Array]:
     """Return the layout, and bounds that broadcast against an array; for a frame's groups, a row for each."""
-    layout = lay_out(x, axis, by)
+    layout = lay_out(x, axis, by, workers=request.workers)
     found = request.over(layout, None, progress)
     lower, upper = found["lower"], found["upper"]
     if not isinstance(layout, GroupLayout):

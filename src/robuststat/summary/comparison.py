@@ -160,7 +160,7 @@ def compare(
     [1.6] [-177.]
     """
     rule = resolve(rule)
-    layout = GroupLayout(x, as_frame(x), None, by, None)
+    layout = GroupLayout(x, as_frame(x), None, by, None, workers)
     place = _find_control(layout.labels, control)
     own = layout.summarize(Request(rule, ("lower", "upper"), workers=workers))
     envelopes = zip(

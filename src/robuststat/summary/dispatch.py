@@ -11,14 +11,19 @@ from robuststat.summary.layouts import ArrayLayout, FrameLayout, Labels
 
 
 def lay_out(
-    x: Any, axis: Axis, by: Any = None, weights: Any = None, keepdims: bool = False
+    x: Any,
+    axis: Axis,
+    by: Any = None,
+    weights: Any = None,
+    keepdims: bool = False,
+    workers: int | None = None,
 ) -> ArrayLayout | FrameLayout | GroupLayout:
     """Divide any input that is in memory into slices."""
     frame = None if type(x) is np.ndarray else as_frame(x)
     if by is not None:
         if keepdims:
             raise ValueError("keepdims cannot be used with by.")
-        return GroupLayout(x, frame, axis, by, weights)
+        return GroupLayout(x, frame, axis, by, weights, workers)
     if frame is None:
         return ArrayLayout(x, axis, keepdims)
     layout = FrameLayout(frame, axis, weights)

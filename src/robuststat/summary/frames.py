@@ -16,6 +16,7 @@ import numpy as np
 
 from robuststat.summary.arrays import NUMERIC_KINDS, Array, as_array
 
+LONG_TEXT = 50_000  # rows from which grouping text through Arrow pays for importing it
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 
 
@@ -77,6 +78,10 @@ class Frame(ABC):
         self, keys: dict[Hashable, Array], names: Sequence[Hashable] | None, columns: Sequence[Array]
     ) -> Any:
         """Build a frame with a row for each key; without names, a series of the one column."""
+
+    @abstractmethod
+    def arrow_text(self, position: int) -> Any:
+        """Return a column of text as an Arrow array, if that is cheap; otherwise None."""
 
     def row_names(self, rows: list[int]) -> list[str]:
         """Name some rows for a printed table."""
@@ -193,6 +198,11 @@ class PandasFrame(Frame):
         shell = copy.copy(self)
         shell.native, shell._index = None, self._index if keep_rows else None
         return shell
+
+    def arrow_text(self, position: int) -> Any:
+        dtype = self.dtypes[position]
+        is_text = getattr(dtype, "storage", None) == "pyarrow" and dtype.type is str
+        return self._series(position).array.__arrow_array__() if is_text and self.rows else None
 
     def key(self, position: int) -> tuple[Array, bool]:
         series = self._series(position)
@@ -340,6 +350,12 @@ class NarwhalsFrame(Frame):
         shell = copy.copy(self)
         shell.native = shell._frame = None
         return shell
+
+    def arrow_text(self, position: int) -> Any:
+        worthwhile = (
+            self.rows > LONG_TEXT and self.dtypes[position] == self._narwhals.String and find_spec("pyarrow")
+        )
+        return self._series(position).to_arrow() if worthwhile else None
 
     def key(self, position: int) -> tuple[Array, bool]:
         series, dtype, nw = self._series(position), self.dtypes[position], self._narwhals

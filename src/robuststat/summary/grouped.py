@@ -68,7 +68,9 @@ class GroupLabels(Labels):
 class GroupLayout:
     """A vector, or the columns of a matrix or a frame, with the rows in groups."""
 
-    def __init__(self, x: Any, frame: Frame | None, axis: Axis, by: Any, weights: Any) -> None:
+    def __init__(
+        self, x: Any, frame: Frame | None, axis: Axis, by: Any, weights: Any, workers: int | None = None
+    ) -> None:
         self.frame, self.axes = frame, (0,)
         self._sorter: Sorter | None = None
         if frame is None:
@@ -81,7 +83,7 @@ class GroupLayout:
         if axis is not None and as_axes(axis, 2 - self.flat) != (0,):
             raise ValueError(f"by groups the rows, so axis must be 0 or None, got {axis!r}.")
         self.rows = frame.rows if frame is not None else len(self.values)
-        self.groups = find_groups(by, self.rows, "by", frame)
+        self.groups = find_groups(by, self.rows, "by", frame, workers)
 
         names: list[Any] | None
         skipped: list[Hashable] = []

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robuststat._core.grouping import Sorter, number_bytes, number_objects, number_range
+from robuststat._core.workers import count_workers
 from robuststat.summary.arrays import Array
 from robuststat.summary.frames import Frame, PandasFrame, as_frame, import_pandas
 
@@ -46,7 +47,7 @@ def key_list(keys: Keys) -> Array:
     return np.fromiter(zip(*plain, strict=True), object, len(columns[0]))
 
 
-def _number(values: Array) -> tuple[Codes, NDArray[np.intp]]:
+def _number(values: Array, workers: int | None) -> tuple[Codes, NDArray[np.intp]]:
     """Number distinct values in any order. Return each row's code, and a row for each code."""
     if values.dtype.kind in "OT":
         return number_objects(values.astype(object, copy=False))
@@ -55,7 +56,24 @@ def _number(values: Array) -> tuple[Codes, NDArray[np.intp]]:
         least, most = int(signed.min()), int(signed.max())
         if most - least < max(TABLE_SPAN, len(values) // 2):
             return number_range(signed, least, most - least + 1)
-    return number_bytes(np.ascontiguousarray(values).view(np.uint8).reshape(len(values), values.itemsize))
+    return number_bytes(
+        np.ascontiguousarray(values).view(np.uint8),
+        values.itemsize,
+        None,
+        count_workers(workers, len(values)),
+    )
+
+
+def _number_text(text: Any, workers: int | None) -> tuple[Codes, NDArray[np.intp]]:
+    """Number an Arrow column of text from its buffers."""
+    text = text.cast("large_string")
+    if text.null_count:
+        text = text.cast("large_binary").fill_null(b"\xff")  # which is no text in UTF-8
+    if hasattr(text, "chunks"):
+        text = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
+    _, offsets, data = text.buffers()
+    offsets = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    return number_bytes(np.frombuffer(data or b"", np.uint8), 0, offsets, count_workers(workers, len(text)))
 
 
 def _is_missing(key: Any) -> bool:
@@ -92,19 +110,23 @@ def _in_order(codes: Codes, keys: Array, ranks: NDArray[np.intp]) -> tuple[Codes
     return ranks.astype(np.int32).take(codes, out=codes, mode="clip"), keys
 
 
-def _of_column(frame: Frame, position: int) -> tuple[Codes, Array]:
+def _of_column(frame: Frame, position: int, workers: int | None) -> tuple[Codes, Array]:
+    if (text := frame.arrow_text(position)) is not None:
+        codes, rows = _number_text(text, workers)
+        keys = frame.values_at(position, rows)
+        return _in_order(codes, keys, _ranks(keys))
     values, ordered = frame.key(position)
-    codes, rows = _number(values)
+    codes, rows = _number(values, workers)
     keys = frame.values_at(position, rows)
     ranks = _ranks(np.where(values[rows] < 0, np.nan, values[rows]) if ordered else keys)
     return _in_order(codes, keys, ranks)
 
 
-def _of_array(key: Any, rows: int, argument: str) -> tuple[Codes, Array]:
+def _of_array(key: Any, rows: int, argument: str, workers: int | None) -> tuple[Codes, Array]:
     if (
         hasattr(key, "categories") and len(key) == rows
     ):  # a pandas Categorical, whose order an array would lose
-        return _of_column(PandasFrame(import_pandas().Series(key)), 0)
+        return _of_column(PandasFrame(import_pandas().Series(key)), 0, workers)
     values = np.asarray(key)
     if values.dtype.kind in "US" and not isinstance(key, np.ndarray):
         values = np.asarray(key, object)  # or NaN and numbers among the text would become text
@@ -115,7 +137,7 @@ def _of_array(key: Any, rows: int, argument: str) -> tuple[Codes, Array]:
     if np.ma.is_masked(key):
         values = values.astype(object)
         values[np.ma.getmask(key)] = None
-    codes, places = _number(values)
+    codes, places = _number(values, workers)
     return _in_order(codes, values[places], _ranks(values[places]))
 
 
@@ -143,7 +165,9 @@ def _key_parts(by: Any, rows: int, frame: Frame | None) -> Sequence[Any]:
     return [by]
 
 
-def find_groups(by: Any, rows: int, argument: str = "by", frame: Frame | None = None) -> Groups:
+def find_groups(
+    by: Any, rows: int, argument: str = "by", frame: Frame | None = None, workers: int | None = None
+) -> Groups:
     """Group rows by an array or a series, a frame of keys, a column name of `frame`, or a list of those."""
     if rows > MAX_ROWS:
         raise ValueError(f"{argument} would group {rows:,} rows; the limit for one call is {MAX_ROWS:,}.")
@@ -154,15 +178,15 @@ def find_groups(by: Any, rows: int, argument: str = "by", frame: Frame | None = 
                 if frame is None or frame.is_series:
                     raise ValueError(f"{argument}={part!r} names a column, but the data are not a frame.")
                 positions.append(frame.position(part, argument))
-                parts.append((part, *_of_column(frame, positions[-1])))
+                parts.append((part, *_of_column(frame, positions[-1], workers)))
             elif (own := as_frame(part if frame is None else frame.rows_like(part, argument))) is None:
-                parts.append((None, *_of_array(part, rows, argument)))
+                parts.append((None, *_of_array(part, rows, argument, workers)))
             elif own.rows != rows:
                 raise ValueError(
                     f"{argument} has {own.rows:,} keys, but must have one for each of {rows:,} rows."
                 )
             else:
-                parts += [(name, *_of_column(own, j)) for j, name in enumerate(own.names)]
+                parts += [(name, *_of_column(own, j, workers)) for j, name in enumerate(own.names)]
     except TypeError as error:
         raise TypeError(f"{argument} holds values that cannot be keys: {error}") from None
     if not parts:
@@ -171,7 +195,7 @@ def find_groups(by: Any, rows: int, argument: str = "by", frame: Frame | None = 
     codes, columns = parts[0][1], [parts[0][2]]
     for _, more, keys in parts[1:]:
         pairs = codes * np.int64(len(keys)) + more
-        codes, places = _number(pairs)
+        codes, places = _number(pairs, workers)
         codes, pairs = _in_order(codes, pairs[places], _ranks(pairs[places]))
         columns = [*(column[pairs // len(keys)] for column in columns), keys[pairs % len(keys)]]
     names = [name for name, _, _ in parts]

@@ -19,7 +19,7 @@ _MEDIAN, _MAD = kernel.Rule(kernel.Method.MEDIAN), kernel.Rule(kernel.Method.MAD
 def _summarize(
     request: Request, x: Any, axis: Axis, by: Any, weights: Any, keepdims: bool, progress: bool
 ) -> tuple[Fields, Labels]:
-    layout = lay_out(x, axis, by, weights, keepdims)
+    layout = lay_out(x, axis, by, weights, keepdims, request.workers)
     found = request.over(layout, weights, progress)
     request.warn_of_empty()
     return found, layout.labels

@@ -70,8 +70,8 @@ def rule_record(rule: Rule | None) -> dict[str, Any] | None:
         from scipy import stats  # slow to import
 
         family: Any = getattr(law, "dist", law)
-        if type(getattr(stats, getattr(family, "name", ""), None)) is type(family):
-            record["distribution"] = [family.name, list(getattr(law, "args", ())), getattr(law, "kwds", {})]
+        if type(getattr(stats, label := getattr(family, "name", ""), None)) is type(family):
+            record["distribution"] = [label, list(getattr(law, "args", ())), getattr(law, "kwds", {})]
     return {"name": name, **record}
 
 

@@ -52,7 +52,7 @@ class Schema:
 class StreamingSummary:
     """Accumulates one series, the columns of a table, or keyed groups, in at most 64 KB a series.
 
-    Up to 2,816 values, or 1,000 distinct ones, are held exactly. Beyond that, neighbours are merged
+    Up to 4,992 values, or 576 distinct ones, are held exactly. Beyond that, neighbours are merged
     into buckets that keep exact moments and every gap at which a rule could stop. The result is then
     still the in-memory one, unless a bound falls inside a bucket; `Summary.approximate` tells.
 
@@ -89,7 +89,7 @@ class StreamingSummary:
         frame = None if type(chunk) is np.ndarray else as_frame(chunk)
         with self._lock:
             if by is not None:
-                self._update_groups(GroupLayout(chunk, frame, None, by, None))
+                self._update_groups(GroupLayout(chunk, frame, None, by, None, self.workers))
             elif frame is not None:
                 self._update_frame(frame)
             else:

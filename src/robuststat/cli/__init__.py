@@ -1,0 +1,1 @@
+"""The ``robuststat`` command. It reads and writes files; the statistics are the library's."""

@@ -13,8 +13,8 @@ DEBUG = os.environ.get("ROBUSTSTAT_DEBUG") == "1"
 JOBS = os.cpu_count() or 1
 
 # No fused multiply-add, so that results do not depend on what the compiler chooses to contract.
-UNIX_FLAGS = ["-O3", "-fno-wrapv", "-fno-math-errno", "-ffp-contract=off", "-pthread"]
-UNIX_FLAGS.append("-g" if DEBUG else "-g0")
+UNIX_FLAGS = ["-fno-wrapv", "-fno-math-errno", "-ffp-contract=off", "-pthread"]
+UNIX_FLAGS += ["-O1", "-g"] if DEBUG else ["-O3", "-g0"]
 
 
 def extension(source: Path) -> Extension:

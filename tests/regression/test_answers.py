@@ -176,3 +176,14 @@ def test_what_a_fixed_penalty_leaves_unexplained_is_not_held_against_a_row(alpha
         model, clean = fit(X, y, alpha=alpha), rs.GeneralizedRidge(alpha).fit(X[5:], y[5:])
         assert model.robustness_weights_[:5].max() < 0.01
         assert_allclose(model.coef_, clean.coef_, rtol=0.1)
+
+
+@pytest.mark.parametrize("where", ["a cell of a dummy", "a level of its own"])
+def test_a_huge_row_that_nothing_contradicts_drowns_no_other(where):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=200), np.arange(200) < (1 if where == "a level of its own" else 50)]
+    y = 2 * X[:, 0] + rng.normal(size=200)
+    X[0, 1], y[0] = 1 if where == "a level of its own" else 1e60, 1e58
+    fit = rs.StabilizedRidge().fit(X, y)
+    assert abs(fit.coef_[0] - 2) < 0.2
+    assert 0.8 < fit.scale_ < 1.2

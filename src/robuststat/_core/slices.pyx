@@ -54,6 +54,7 @@ cdef dict FIELD_NUMBERS = {name: number for number, name in enumerate(FIELDS)}
 cdef enum:
     TILE_ROWS = 128  # the longest slices for which the network is quicker
     TILE_LEAST = 4  # the fewest slices that pay for a tile
+    PANEL_WIDTH = 512  # bytes of a row read at once: shorter runs waste the memory's bandwidth
     PANEL_BYTES = 1 << 19  # a thread may always hold this much of a panel,
     PANEL_SHARE = 10  # and all threads together a tenth of the input
     ALONE = 1 << 22  # slices this long are always split, so that Ctrl-C is seen
@@ -290,7 +291,7 @@ cdef Py_ssize_t panel_lanes(const Job* job, int workers) noexcept:
     if source.direct:
         return 0
     if slices > 1 and abs(source.outer.strides[source.outer.ndim - 1][<int>VALUES]) < along:
-        return min(fit, max(<Py_ssize_t>LANES, 64 // source.itemsize), (slices + workers - 1) // workers)
+        return min(fit, PANEL_WIDTH // source.itemsize, (slices + workers - 1) // workers)
     return min(fit, 1) if size <= CHUNK else 0
 
 

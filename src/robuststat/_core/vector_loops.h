@@ -40,7 +40,7 @@ static void NAME(transpose)(const char *data, ptrdiff_t runs, ptrdiff_t stride, 
             for (int k = 0; k < WIDTH; k++) {
                 const char *place = data + (run + k) * stride + i * sizeof(double);
                 v[k] = v_load((const double *)place);
-                prefetch(place + runs * stride);
+                prefetch(place + LANES * stride);
             }
             v_transpose(v);
             for (int k = 0; k < WIDTH; k++) v_store(out + (i + k) * step + run, v[k]);

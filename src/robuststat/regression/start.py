@@ -24,6 +24,7 @@ FAR = 4.0  # robust z-score of a row's distance from the centre, from which it m
 FAR_SPARSE = 10.0  # the same in a mostly constant column, in units of its usual non-zero entry
 HEAVY = 10.0  # a row this many times as precise, in sd, as the median one must prove itself too
 REMOTE = 1e5  # robust sd from which a row would drown the others in rounding, and is never fitted
+REMOTE_LABEL = 1e13  # the same for a label
 AGREE = 3.0  # far rows are fitted if their median studentized residual is under this
 CLOSE = 2.5  # or else those under this, if they far outnumber those in the shells of the same width beyond
 SKEW_ROWS, SKEW_LEAST = 5, 25  # rows for each column, and in all, to tell a cluster from chance
@@ -92,17 +93,16 @@ class Search:
         z /= segments.spread(segments.medians(np.abs(z), where) / NORMAL_MAD + 1e-9)
         return z
 
-    def _far_in_sparse_columns(self) -> Mask | None:
-        """Mark the rows whose entries in mostly constant columns dwarf the usual non-zero ones."""
-        batch = self.batch
-        if not batch.sparse_scale.any():
-            return None
-        squares = batch.design.variant(batch.median, batch.sparse_scale, False).leverage(
-            None, np.empty(self.segments.total)
-        )
-        return squares > self.segments.spread(
-            FAR_SPARSE**2 + 2 * np.count_nonzero(batch.sparse_scale, axis=1)
-        )
+    def _mark_other_extremes(self, far: Mask, remote: Mask) -> None:
+        """Add the rows that dwarf the usual non-zero entry of a mostly constant column, or the labels."""
+        batch, segments = self.batch, self.segments
+        if batch.sparse_scale.any():
+            space = batch.design.variant(batch.median, batch.sparse_scale, False)
+            squares = space.leverage(None, np.empty(segments.total))
+            far |= squares > segments.spread(FAR_SPARSE**2 + 2 * np.count_nonzero(batch.sparse_scale, axis=1))
+            remote |= squares > REMOTE**2
+        if some(absurd := np.abs(batch.y) > REMOTE_LABEL):  # one that has a level to itself would be fitted
+            remote |= absurd & segments.spread(segments.sums(None, absurd) < MOST_FAR * segments.sizes / 2)
 
     def _survey_rows(self) -> tuple[Mask, Mask, Floats]:
         """Return the far rows, the remote ones, and rankings of the sample to concentrate from."""
@@ -113,8 +113,7 @@ class Search:
         # A MAD is as precise as a standard deviation from about half as many values.
         limit = concentration.student_cut(FAR, segments.sizes / 2, np.full(segments.count, np.inf))
         far, remote = self._z_scores(distance, batch.sample) > segments.spread(limit), distance > REMOTE
-        if (sparse := self._far_in_sparse_columns()) is not None:
-            far |= sparse
+        self._mark_other_extremes(far, remote)
         spread = batch.sample_segments.spread
         labels = (batch.sampled(batch.labels) - spread(batch.label_median)) / spread(batch.label_spread)
         starts = [np.abs(labels), batch.sampled(distance)]

@@ -147,7 +147,11 @@ def _check_schema(schema: dict[str, Any] | None, keys: list[Any], series: int) -
         if keys or series:
             raise ValueError("it has series but no schema")
         return
-    names = [schema["columns"] or (), schema["keys"] or (), schema["skipped"], *keys]
+    names = [
+        *(() if schema[field] is None else schema[field] for field in ("columns", "keys")),
+        schema["skipped"],
+        *keys,
+    ]
     if not all(isinstance(part, tuple) for part in names) or schema["library"] not in (
         None,
         "pandas",

@@ -77,7 +77,8 @@ def race(calls: Mapping[str, Callable[[], object]], settings: Settings) -> dict[
     return {name: STATISTICS[settings.statistic]([times[name] for times in rounds]) for name in calls}
 
 
-def _resident_bytes(field: str) -> int:
+def resident_bytes(field: str) -> int:
+    """Read one of the memory figures of this process, such as its peak, VmHWM. Linux only."""
     # Not getrusage: its peak is inherited from the parent process.
     status = Path("/proc/self/status").read_text()
     return 1024 * int(re.findall(rf"{field}:\s+(\d+) kB", status)[0])
@@ -88,9 +89,9 @@ def _measure_memory(call: Callable[[Any], object], warm_up: object, path: Path) 
     with path.open("rb") as file:
         data = pickle.load(file)
     gc.collect()
-    before = _resident_bytes("VmRSS")
+    before = resident_bytes("VmRSS")
     result = call(data)
-    peak = _resident_bytes("VmHWM")
+    peak = resident_bytes("VmHWM")
     return max(0, peak - before - len(pickle.dumps(result, protocol=5)))
 
 

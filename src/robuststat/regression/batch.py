@@ -20,6 +20,15 @@ SAMPLE_ROWS_PER_PARAMETER = 6
 FARTHEST = 1e100  # labels are clamped as the kernels clamp the columns, so that squares stay finite
 
 
+def sample_size(width: int) -> int:
+    """Return the most rows that the search for a core looks at."""
+    return max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * width)
+
+
+def _design(X: Any, *arguments: Any) -> Design:
+    return Design(X, *arguments) if isinstance(X, np.ndarray) else X.design(*arguments)
+
+
 class Batch:
     """The data of one or more regressions. Every per-row vector is flat, one segment after another.
 
@@ -29,7 +38,7 @@ class Batch:
     Parameters
     ----------
     X : ndarray of shape (n, p)
-        Finite float64 or float32 values. It is only read.
+        Finite float64 or float32 values. It is only read. With one segment, it may be a `RemoteMatrix`.
     labels, precision : ndarray, flat
         Finite labels, and positive weights or None.
     rows : ndarray, flat, optional
@@ -60,6 +69,8 @@ class Batch:
         if self.sample is not None:
             self.sample_segments = Segments(segments.sums(None, self.sample), segments.workers)
             sample_rows = np.flatnonzero(self.sample) if rows is None else rows[self.sample]
+        if not isinstance(X, np.ndarray):
+            X, sample_rows = X[slice(None) if sample_rows is None else sample_rows], None
         self.median, spread, self.sparse, self.few = survey(X, self.sample_segments, sample_rows)
         self.centre, self.scale = self._units(self.median, spread)
         self.mad = spread * NORMAL_MAD
@@ -99,7 +110,7 @@ class Batch:
     @cached_property
     def design(self) -> Design:
         """The standardised design."""
-        return Design(self.X, self.segments, self.rows, self.centre, self.scale, self.intercept, self.root)
+        return _design(self.X, self.segments, self.rows, self.centre, self.scale, self.intercept, self.root)
 
     @property
     def width(self) -> int:
@@ -118,7 +129,7 @@ class Batch:
 
     def _draw_sample(self) -> Mask | None:
         """Take evenly spaced ranks of the labels, so that neither row order nor units matter."""
-        limit = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * self.width)
+        limit = sample_size(self.width)
         if self.segments.total <= limit or not (long := np.flatnonzero(self.segments.sizes > limit)).size:
             return None
         sample = np.ones(self.segments.total, bool)
@@ -138,7 +149,7 @@ class Batch:
         """Give each row of X a number in [0, 1) that looks random, and depends on its values alone."""
         rows = None if self.rows is None else self.rows[span]
         size, width = span.stop - span.start, self.X.shape[1]
-        plain = Design(
+        plain = _design(
             self.X, Segments([size], self.segments.workers), rows, np.zeros(width), np.ones(width), False
         )
         bits = plain.residuals(np.sqrt(np.arange(2.0, width + 2)), None, np.empty(size)).view(np.uint64)

@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from robuststat._core.caller import warn
+from robuststat._core.laziness import is_lazy
 from robuststat.regression.batch import Floats
 from robuststat.regression.fitting import Outcome
 from robuststat.regression.inputs import as_floats, as_matrix, check_count, check_finite
@@ -41,6 +42,16 @@ class Regressor(Stateful, RegressorMixin, BaseEstimator):
             return X
         check_finite("X", X, getattr(self, "feature_names_in_", None))
         return as_matrix(X)
+
+    def _checked_blocks(self, X: Any, reset: bool) -> Any:
+        """Check a Dask array or frame as far as its metadata allow, and return it as blocks of rows."""
+        from robuststat.regression.remote import as_blocks  # imports Dask
+
+        if getattr(X, "ndim", None) != 2 or not X.shape[1] > 0:
+            raise ValueError("A Dask X must have two dimensions, and a known, positive number of columns.")
+        header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+        validate_data(self, header, reset=reset, skip_check_array=True)
+        return as_blocks(X, getattr(self, "feature_names_in_", None))
 
     def _checked_y(self, y: Any, rows: int) -> Floats:
         if y is None:
@@ -108,8 +119,12 @@ class LinearRegressor(Regressor):
         return model
 
     def predict(self, X: Any) -> Floats:
-        """Predict the targets of the rows of X."""
+        """Predict the targets of the rows of X. A Dask X gives a Dask array."""
         check_is_fitted(self)
+        if is_lazy(X):
+            from robuststat.regression.remote import predict  # imports Dask
+
+            return predict(self._checked_blocks(X, False), self.coef_, self.intercept_)
         return self._checked_X(X, False) @ self.coef_.T + self.intercept_
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from robuststat import penalties, weights
 from robuststat._core.arguments import check_number
+from robuststat._core.laziness import is_lazy
 from robuststat._core.segments import Segments
 from robuststat._core.workers import count_workers
 from robuststat.penalties import adaptive, fixed
@@ -64,7 +65,12 @@ class _Ridge(LinearRegressor):
         alpha, penalty = auto_or_number("alpha", self.alpha), penalties.resolve(self.penalty)
         intercept = check_flag("fit_intercept", self.fit_intercept)
         units = ("sd" if safeguards else "mad") if check_flag("standardize", self.standardize) else "raw"
-        X = self._checked_X(X, True)
+        if is_lazy(X):
+            from robuststat.regression.remote import RemoteMatrix, in_memory  # imports Dask
+
+            X, (y, sample_weight) = RemoteMatrix(self._checked_blocks(X, True)), in_memory(y, sample_weight)
+        else:
+            X = self._checked_X(X, True)
         y = self._checked_y(y, len(X))
         precision = as_precision("sample_weight", sample_weight, len(X))
         rows = None if precision is None or precision.all() else np.flatnonzero(precision)

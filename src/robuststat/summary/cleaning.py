@@ -1,12 +1,14 @@
 """Applies a rule's bounds to the values themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from robuststat._core.laziness import is_lazy
 from robuststat.summary.arrays import Array, Axis
-from robuststat.summary.dispatch import lay_out
+from robuststat.summary.dispatch import lay_out, lazily
 from robuststat.summary.driver import NanPolicy, Request
 from robuststat.summary.grouped import GroupLayout
 from robuststat.summary.layouts import FrameLayout
@@ -38,9 +40,12 @@ def clean(
     array([ 1.,  2.,  3.,  4., nan])
     """
     rule = resolve(rule)
-    layout, lower, upper = _find_bounds(
-        x, axis, by, Request(rule, ("lower", "upper"), nan_policy, workers), progress
-    )
+    request = Request(rule, ("lower", "upper"), nan_policy, workers)
+    return _with_bounds(partial(_cleaned, rule), x, axis, by, request, progress)
+
+
+def _cleaned(rule: Rule | None, x: Any, layout: Any, lower: Array, upper: Array) -> Any:
+    lower, upper = _spread(layout, lower, upper)
     if layout.frame is None:
         cleaned = apply_bounds(layout.values, layout.mask, lower, upper, rule)
         if isinstance(x, np.ndarray) and isinstance(x, np.ma.MaskedArray):
@@ -76,7 +81,11 @@ def outliers(
     array([False, False, False, False,  True])
     """
     request = Request(resolve(rule), ("lower", "upper"), nan_policy, workers)
-    layout, lower, upper = _find_bounds(x, axis, by, request, progress)
+    return _with_bounds(_marked, x, axis, by, request, progress)
+
+
+def _marked(_: Any, layout: Any, lower: Array, upper: Array) -> Any:
+    lower, upper = _spread(layout, lower, upper)
     if layout.frame is None:
         return _outside(layout.values, layout.mask, lower, upper)
     marks = {j: _outside(values, None, low, high) for j, values, low, high in _columns(layout, lower, upper)}
@@ -84,16 +93,23 @@ def outliers(
     return frame.with_columns({j: marks.get(j, np.zeros(frame.rows, bool)) for j in range(len(frame.names))})
 
 
-def _find_bounds(x: Any, axis: Axis, by: Any, request: Request, progress: bool) -> tuple[Any, Array, Array]:
-    """Return the layout, and bounds that broadcast against an array; for a frame's groups, a row for each."""
+def _with_bounds(
+    apply: Callable[..., Any], x: Any, axis: Axis, by: Any, request: Request, progress: bool
+) -> Any:
+    if type(x) is not np.ndarray and is_lazy(x):
+        return lazily().applied(request, x, axis, by, apply)
     layout = lay_out(x, axis, by, workers=request.workers)
     found = request.over(layout, None, progress)
-    lower, upper = found["lower"], found["upper"]
+    return apply(x, layout, found["lower"], found["upper"])
+
+
+def _spread(layout: Any, lower: Array, upper: Array) -> tuple[Array, Array]:
+    """Return bounds that broadcast against an array; for a frame's groups, a row for each."""
     if not isinstance(layout, GroupLayout):
-        return layout, np.expand_dims(lower, layout.axes), np.expand_dims(upper, layout.axes)
+        return np.expand_dims(lower, layout.axes), np.expand_dims(upper, layout.axes)
     if layout.frame is None:
-        return layout, lower.take(layout.groups.codes, 0), upper.take(layout.groups.codes, 0)
-    return layout, lower, upper
+        return lower.take(layout.groups.codes, 0), upper.take(layout.groups.codes, 0)
+    return lower, upper
 
 
 def _columns(

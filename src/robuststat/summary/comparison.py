@@ -7,13 +7,15 @@ import numpy as np
 
 from robuststat._core import rules as kernel
 from robuststat._core.arguments import check_number
+from robuststat._core.laziness import is_lazy
 from robuststat._core.text import shown_rows, text_table
 from robuststat.summary.arrays import Array
+from robuststat.summary.dispatch import lazily
 from robuststat.summary.driver import Fields, Request
 from robuststat.summary.frames import as_frame
 from robuststat.summary.grouped import GroupLabels, GroupLayout
 from robuststat.summary.result import Interval, Summary
-from robuststat.summary.rules import RuleLike, removes, resolve
+from robuststat.summary.rules import Rule, RuleLike, removes, resolve
 from robuststat.summary.statistics import SUMMARY_FIELDS
 
 
@@ -160,17 +162,30 @@ def compare(
     [1.6] [-177.]
     """
     rule = resolve(rule)
+    request = Request(rule, ("lower", "upper"), workers=workers)
+    if is_lazy(x):
+        return lazily().compare(request, x, by, control)
     layout = GroupLayout(x, as_frame(x), None, by, None, workers)
-    place = _find_control(layout.labels, control)
-    own = layout.summarize(Request(rule, ("lower", "upper"), workers=workers))
-    envelopes = zip(
-        np.ravel(np.fmin.reduce(own["lower"])), np.ravel(np.fmax.reduce(own["upper"])), strict=True
-    )
-    windows = [kernel.Rule(kernel.Method.WINDOW, remove=removes(rule), limits=bounds) for bounds in envelopes]
+    _find_control(layout.labels, control)
+    windows = common_windows(layout.summarize(request), rule)
     request = Request(None, SUMMARY_FIELDS, workers=workers)
     found = layout.summarize(request, None, windows)
     request.warn_of_empty()
+    return contrast(found, layout.labels, rule, control)
+
+
+def common_windows(own: Fields, rule: Rule | None) -> list[kernel.Rule]:
+    """Return for each column the envelope of the arms' own bounds, as a rule."""
+    envelopes = zip(
+        np.ravel(np.fmin.reduce(own["lower"])), np.ravel(np.fmax.reduce(own["upper"])), strict=True
+    )
+    return [kernel.Rule(kernel.Method.WINDOW, remove=removes(rule), limits=bounds) for bounds in envelopes]
+
+
+def contrast(found: Fields, labels: GroupLabels, rule: Rule | None, control: Any) -> Comparison:
+    """Compare arms that were summarised within common bounds."""
+    place = _find_control(labels, control)
     used = found["count"] - removes(rule) * (found["n_low"] + found["n_high"])
-    others = np.delete(np.arange(layout.groups.count), place)
-    summary = Summary(found, layout.labels, rule, 1)
-    return Comparison(_welch(found, used, place, others), layout.labels.only(others), control, summary)
+    others = np.delete(np.arange(len(used)), place)
+    summary = Summary(found, labels, rule, 1)
+    return Comparison(_welch(found, used, place, others), labels.only(others), control, summary)

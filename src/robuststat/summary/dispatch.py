@@ -1,5 +1,6 @@
 """Chooses the layout for an input."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,11 @@ from robuststat.summary.arrays import Axis
 from robuststat.summary.frames import as_frame
 from robuststat.summary.grouped import GroupLayout
 from robuststat.summary.layouts import ArrayLayout, FrameLayout, Labels
+
+
+def lazily() -> Any:
+    """Return the summaries of Dask collections. Data in memory never import them."""
+    return import_module("robuststat.summary.lazy.calls")
 
 
 def lay_out(

@@ -97,12 +97,13 @@ class Request:
                 found["size"] = size if offsets is None else np.diff(offsets)
         if partial and self.nan_policy != "omit" and values.dtype.kind == "f":
             nan = np.isnan(values) if mask is None else np.isnan(values) & ~mask
-            self._apply_nan_policy(
+            self.apply_nan_policy(
                 found, _count(nan if weights is None else nan & (weights > 0), axes, offsets), name
             )
         return found
 
-    def _apply_nan_policy(self, found: Fields, nans: Array, name: str) -> None:
+    def apply_nan_policy(self, found: Fields, nans: Array, name: str) -> None:
+        """Raise, or blank the fields of the slices that hold NaN."""
         if self.nan_policy == "raise" and nans.any():
             raise ValueError(f"{name} contains {nans.sum():,} NaN or null values, and nan_policy is 'raise'.")
         for field in self.fields:

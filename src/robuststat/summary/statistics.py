@@ -2,10 +2,13 @@
 
 from typing import Any, Literal
 
+import numpy as np
+
 from robuststat._core import rules as kernel
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.laziness import is_lazy
 from robuststat.summary.arrays import Axis
-from robuststat.summary.dispatch import lay_out
+from robuststat.summary.dispatch import lay_out, lazily
 from robuststat.summary.driver import Fields, NanPolicy, Request
 from robuststat.summary.layouts import Labels
 from robuststat.summary.result import Summary
@@ -28,6 +31,8 @@ def _summarize(
 def _statistic(
     request: Request, x: Any, axis: Axis, by: Any, weights: Any, keepdims: bool, progress: bool
 ) -> Any:
+    if type(x) is not np.ndarray and is_lazy(x):
+        return lazily().statistic(request, x, axis, by, weights, keepdims)
     found, labels = _summarize(request, x, axis, by, weights, keepdims, progress)
     return labels.attach(found[request.fields[0]])
 
@@ -50,7 +55,8 @@ def describe(
     Parameters
     ----------
     x : array-like, masked array, series or frame
-        Real numbers or booleans. A frame's other columns are skipped.
+        Real numbers or booleans. A frame's other columns are skipped. A Dask array or frame gives a
+        lazy result.
     axis : int, tuple of ints or None
         The axes to reduce. None means all of an array, but each column of a frame; ``(0, 1)``
         pools a frame.
@@ -86,6 +92,8 @@ def describe(
     rule = resolve(rule)
     fields = SUMMARY_FIELDS if weights is None else (*SUMMARY_FIELDS, "effective")
     request = Request(rule, fields, nan_policy, workers, check_number("ddof", ddof, 0))
+    if type(x) is not np.ndarray and is_lazy(x):
+        return lazily().describe(request, x, axis, by, weights, keepdims)
     return Summary(*_summarize(request, x, axis, by, weights, keepdims, progress), rule, ddof)
 
 
@@ -208,7 +216,8 @@ def mad(
     if isinstance(scale, str):
         check_choice("scale", scale, ["normal"])
     divisor = NORMAL_MAD if isinstance(scale, str) else check_number("scale", scale, 0, ends="()")
-    found, labels = _summarize(
-        Request(_MAD, ("mad",), nan_policy, workers), x, axis, by, None, keepdims, progress
-    )
+    request = Request(_MAD, ("mad",), nan_policy, workers)
+    if type(x) is not np.ndarray and is_lazy(x):
+        return lazily().statistic(request, x, axis, by, None, keepdims, divisor)
+    found, labels = _summarize(request, x, axis, by, None, keepdims, progress)
     return labels.attach(found["mad"] if divisor == 1 else found["mad"] / divisor)

@@ -1,0 +1,1 @@
+"""Summaries of Dask arrays and frames. Nothing imports this until it is given one."""

@@ -8,20 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-MISSING = ("", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", r"\n", "#n/a", "#na")
-MISSING += (
-    "-",
-    "--",
-    "\N{EN DASH}",
-    "\N{EM DASH}",
-    ".",
-    "?",
-    "#div/0!",
-    "#value!",
-    "#num!",
-    "#ref!",
-    "#null!",
-)
+MISSING = (
+    "", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", r"\n", "-", "--", "\N{EN DASH}",
+    "\N{EM DASH}", ".", "?", "#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#null!",
+)  # fmt: skip
 CURRENCIES = "$€£¥"
 SAMPLE = 500  # cells that stand for a batch, where only a share is wanted
 CODE_DIGITS = 16  # from here on float64 may not hold an integer
@@ -31,14 +21,15 @@ _OTHER = {".": ",", ",": "."}
 
 
 def _grammar(mark: str) -> str:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_SPACERS}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""  # as in India: 12,34,567
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_SPACERS}]\d{{3}})+{lakhs})"
     return rf"(?i:[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity))"
 
 
 _NUMBER = {mark: _grammar(mark) for mark in _OTHER}
 _ANY_NUMBER = "(?:{}|{})".format(*_NUMBER.values())
-# What a person would call a number, though we may not read it: 12%, (3.5), <0.1, 5-, ="7".
-_NUMBER_LIKE = rf"""[-(<>~='"{CURRENCIES}\s]*{_ANY_NUMBER}[-)%*"{CURRENCIES}\s\x{{a0}}]*"""
+# What a person would call a number, though we may not read it: 12%, 3 kg, (3.5), <0.1, 5-, ="7".
+_NUMBER_LIKE = rf"""[-(<>~='"{CURRENCIES}\s]*{_ANY_NUMBER}[-)%*"{CURRENCIES}\s\x{{a0}}]*(?: [\pL°/]{{1,4}})?"""
 
 
 def _match(cells: pa.Array, pattern: str) -> pa.Array:

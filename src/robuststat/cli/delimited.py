@@ -9,7 +9,6 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -19,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from robuststat.cli.cells import NumberReader, holds, is_number
 from robuststat.cli.source import Batch, Editor, Source, distinct_names
@@ -56,6 +56,9 @@ class Delimited(Source):
         self._compression = COMPRESSIONS.get(Path(options.file).suffix.lower())
         self._readers: dict[int, NumberReader] = {}
         self._quotes_checked = False
+        self._spaces: set[int] = (
+            set()
+        )  # the places among the rows of lines with only spaces, which Arrow skips
         csv.field_size_limit(BLOCK_BYTES)
         self._above = options.skip or 0  # the lines above the data
         with self._open_text() as file:
@@ -99,16 +102,26 @@ class Delimited(Source):
         names, end = rows[place]
         start = rows[place - 1][1] if place else 0
         numbers = [name for name in names if is_number(name)]
+        if not self.options.delimiter:
+            self._refuse_rival(head[start:], len(names))
         if self.options.header is None and numbers:
             raise ValueError(
-                f"Line {self._above + start + 1} should name the columns, but has the number {numbers[0]}. Give "
-                "--header yes if it does, --header no if it is data, or --skip if it is a title."
+                f"Line {self._above + start + 1} should name the columns, but has the number {numbers[0]}. "
+                "Give --header yes if it does, --header no if it is data, or --skip if it is a title."
             )
         if not names:
             raise ValueError(f"Line {self._above + 1}, the first after --skip, is blank.")
-        self._unnamed = {j for j, name in enumerate(names) if not name or self.options.header == "no"}
-        self.names = distinct_names(["" if j in self._unnamed else name for j, name in enumerate(names)])
+        self.names = distinct_names([""] * len(names) if self.options.header == "no" else names)
         self._above += start if self.options.header == "no" else end
+
+    def _refuse_rival(self, lines: Sequence[str], width: int) -> None:
+        """Refuse a guess that would cut decimal commas in two, as under the header ``Mass, kg;Height``."""
+        for rival in ",;\t" if width == 1 else ";\t" if self._delimiter == "," else "":
+            widths = {len(row) for row in csv.reader(lines, delimiter=rival) if row}
+            if len(widths) == 1 and widths != {1}:
+                raise ValueError(
+                    f"The file's delimiter is not clear, and may be {rival!r}; give --delimiter."
+                )
 
     def _check_rows(self) -> None:
         """Raise at the first row with a stray quote, which Arrow lets swallow rows, or of another width."""
@@ -117,7 +130,7 @@ class Delimited(Source):
             reader, line = csv.reader(lines, delimiter=self._delimiter, strict=True), self._above + 1
             try:
                 for row in reader:
-                    if row and len(row) != len(self.names):
+                    if len(row) != len(self.names) and "".join(row).strip():
                         raise ValueError(
                             f"Line {line:,} has {len(row)} cell(s), but the header has {len(self.names)}: "
                             f"{self._delimiter.join(row)[:80]!r}. Mend or remove that line, or give --skip "
@@ -130,6 +143,12 @@ class Delimited(Source):
                 ) from None
         self._quotes_checked = True
 
+    def _judge_ragged(self, row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.replace(self._delimiter, "").strip():
+            return "error"
+        self._spaces.add(row.number - self._above - 1)
+        return "skip"
+
     def _read(self, columns: Sequence[int] | None) -> Iterator[tuple[pa.RecordBatch, float]]:
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
@@ -139,7 +158,10 @@ class Delimited(Source):
             encoding=self.options.encoding,
         )
         parsing = pyarrow.csv.ParseOptions(
-            delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False
+            delimiter=self._delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=self._judge_ragged,
         )
         as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string()))
         raw, size, last = pa.OSFile(bytes(self.path)), self.path.stat().st_size, None
@@ -178,8 +200,8 @@ class Delimited(Source):
         """Let a column whose numbers all look like 1,234 go by the file's other columns."""
         probe = NumberReader("", None, self.options.na, False)
         shown = set().union(*map(probe.evidence, cells.columns))
-        for reader in self._readers.values():
-            reader.usual_mark = min(shown) if len(shown) == 1 else None
+        for reader in self._readers.values():  # between commas, a quoted "1,2" may be just a list
+            reader.usual_mark = min(shown) if len(shown) == 1 and shown != {self._delimiter} else None
             reader.trusts_points = self._delimiter != ";" and "," not in shown
 
     def numbers(self, batch: Batch, columns: Sequence[int]) -> list[pa.Array]:
@@ -206,20 +228,21 @@ class Delimited(Source):
     def is_numeric(self, column: int) -> bool:
         return self._readers[column].is_numeric()
 
-    def label(self, column: int) -> str:
+    def reason(self, column: int) -> str:
         reader = self._readers.get(column)
         if reader and reader.is_code:
-            return f"{reader.name} (codes; --columns reads them as numbers)"
-        if reader and reader.numbers:
-            return f"{reader.name} (more words than numbers)"
-        return self.names[column]
+            return "codes"
+        return "more words than numbers" if reader and reader.numbers else ""
 
-    def _line_starts(self, cells: pa.RecordBatch) -> list[int]:
+    def _line_starts(self, batch: Batch, gaps: NDArray[np.intp]) -> list[int]:
         """Return each row's first line within a batch, and then the batch's number of lines."""
-        breaks = [
-            pc.count_substring_regex(c, _LINE_BREAK).to_numpy() for c in cells.columns if holds(c, "\r\n")
-        ]
-        return [0, *reduce(np.add, breaks, np.ones(len(cells), np.intp)).cumsum().tolist()]
+        size = len(batch.cells)
+        starts = np.arange(size + 1)
+        for cells in batch.cells.columns:
+            if holds(cells, "\r\n"):
+                starts[1:] += pc.count_substring_regex(cells, _LINE_BREAK).to_numpy().cumsum()
+        own = gaps[(gaps >= batch.first_row) & (gaps < batch.first_row + size)] - batch.first_row
+        return list((starts + np.bincount(own, minlength=size + 1).cumsum()).tolist())
 
     def _rewritten(self, row: str, changes: dict[int, str], cell: re.Pattern[str]) -> str:
         """Replace some cells in the text of a row, and keep every other character."""
@@ -238,6 +261,7 @@ class Delimited(Source):
     def copy(self, target: BinaryIO, edit: Editor) -> None:
         cell = re.compile(rf'(?:"[^"]*(?:""[^"]*)*")?[^{re.escape(self._delimiter)}\r\n]*')
         encoder = codecs.getincrementalencoder(self.options.encoding)()
+        gaps = np.array(sorted(self._spaces), np.intp) - np.arange(len(self._spaces))  # the row after each
         with self._open_text() as file:
             target.write(encoder.encode("".join(islice(file, self._above))))
             for batch in self.batches("Writing"):
@@ -245,12 +269,13 @@ class Delimited(Source):
                 for j, (rows, new) in edit(batch).items():
                     for row, value in zip(rows.tolist(), new.tolist(), strict=True):
                         changes[row][j] = self._readers[j].write(value)
-                starts = self._line_starts(batch.cells)
+                starts = self._line_starts(batch, gaps)
                 lines = list(islice(file, starts[-1]))
                 for row, texts in changes.items():
                     first, end = starts[row : row + 2]
                     text = self._rewritten("".join(lines[first:end]), texts, cell)
                     lines[first:end] = [text] + [""] * (end - first - 1)
                 target.write(encoder.encode("".join(lines)))
-            if file.read(1):
+            if (rest := file.read()).replace(self._delimiter, "").strip():
                 raise ValueError("The file changed while it was being read.")
+            target.write(encoder.encode(rest, final=True))

@@ -57,8 +57,8 @@ def _read(source: Source, options: Namespace, keys: list[int]) -> tuple[pa.Table
         name = source.names[j]
         is_text = j not in numeric or (name in factors and source.ruled_out(j)) or not source.is_numeric(j)
         variables[name] = as_text(table[f"text{j}"]) if is_text else _whole(table[str(j)], name in factors)
-        if is_text and j in numeric and name not in factors and source.label(j) != name:
-            note(f"Fitted as a factor: {source.label(j).partition(';')[0].rstrip(')')}).")
+        if is_text and name not in factors and source.reason(j):
+            note(f"Fitted as a factor: {source.label(j)}.")
     extras = {KEY: table[KEY]} if keys else {}
     extras |= {"weights": table[str(weights[0])]} if weights else {}
     extras |= {"groups": as_text(table["clusters"])} if clusters else {}

@@ -106,7 +106,8 @@ class Selection:
         skipped = ", ".join(self.source.label(j) for j in self._wanted if j not in self.columns)
         if not self.columns:
             raise ValueError(
-                f"No column holds numbers. Besides keys and --text there are: {skipped or 'none'}."
+                f"No column holds numbers. Besides keys and --text there are: {skipped or 'none'}. "
+                "If the names look wrong, check the file's quotes, or give --delimiter or --skip."
             )
         if skipped:
             note(f"Skipped, as not numeric: {skipped}.")

@@ -105,9 +105,13 @@ class Source(ABC):
         """Tell, after the last batch, whether an expected column held numbers."""
         return True
 
+    def reason(self, column: int) -> str:
+        """Say why a column does not count as numbers, if that is not plain."""
+        return ""
+
     def label(self, column: int) -> str:
-        """Name a skipped column, with the reason if that is not plain."""
-        return self.names[column]
+        """Name a column that does not count as numbers."""
+        return self.names[column] + (f" ({reason})" if (reason := self.reason(column)) else "")
 
     @abstractmethod
     def copy(self, target: BinaryIO, edit: Editor) -> None:

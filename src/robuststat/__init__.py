@@ -22,11 +22,17 @@ _MODULES = {
     "summary.covariance": ("corr", "cov"),
     "summary.validity": ("TunedWeights", "tune_weights"),
     "regression.clipper": ("OutlierClipper",),
+    "regression.kernel.estimator": ("StabilizedKernelRidge",),
+    "regression.kernel.identities": ("removal_penalty", "to_feature_penalty", "to_point_penalty"),
+    "regression.impatient.estimators": ("ImpatientClassifier", "ImpatientRegressor"),
     "regression.ridge": ("GeneralizedRidge", "StabilizedRidge"),
     "regression.scoring": ("StabilizedSearchCV", "stabilized_cv_error", "stabilized_scorer"),
+    "regression.sparse.elastic_net": ("SparsePath", "StabilizedElasticNet"),
+    "regression.sparse.subsets": ("SubsetSelection",),
+    "regression.structural": ("StructuralRiskMinimizer", "structural_risk"),
     "regression.state": ("from_state",),
 }
-_PACKAGES = ("penalties", "plot", "weights")
+_PACKAGES = ("bounds", "datasets", "penalties", "plot", "weights")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = sorted([*_HOMES, *_PACKAGES])

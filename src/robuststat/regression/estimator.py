@@ -23,8 +23,8 @@ FOLDS = 10  # as in Greenberg (2016)
 MAX_CELLS = 1 << 36  # of X: half a terabyte
 
 
-class Regressor(Stateful, RegressorMixin, BaseEstimator):
-    """The base of this package's regressors."""
+class Estimator(Stateful, BaseEstimator):
+    """The base of this package's supervised estimators."""
 
     def _checked_X(self, X: Any, reset: bool, **options: Any) -> Any:
         shape: Any = getattr(X, "shape", ())
@@ -65,6 +65,10 @@ class Regressor(Stateful, RegressorMixin, BaseEstimator):
         check_finite("y", values, None if names is None else list(names))
         return values
 
+    def _splitter(self, count: int, y: Floats) -> Any:
+        """Return what a count of folds stands for."""
+        return KFold(count, shuffle=True, random_state=getattr(self, "random_state", 0))
+
     def _folds(self, X: Any, y: Floats, rows: NDArray[np.intp] | None) -> Folds:
         """Return each fold's training and test rows, among the rows of positive weight."""
         cv = getattr(self, "cv", None)
@@ -74,7 +78,7 @@ class Regressor(Stateful, RegressorMixin, BaseEstimator):
                 raise ValueError(
                     f"Tuning on {cv or 2} folds (cv) needs as many rows, but n_samples={len(y)}."
                 )
-            cv = KFold(count, shuffle=True, random_state=getattr(self, "random_state", 0))
+            cv = self._splitter(count, y)
         folds = []
         for split in check_cv(cv).split(X, y):
             masks = np.zeros((2, len(y)), bool)
@@ -87,6 +91,10 @@ class Regressor(Stateful, RegressorMixin, BaseEstimator):
         if not any(train.any() and test.any() for train, test in folds):
             raise ValueError("cv gave no split with both training and test rows.")
         return folds
+
+
+class Regressor(RegressorMixin, Estimator):
+    """The base of this package's regressors."""
 
     def _store(self, fits: list[dict[str, Any]], several: bool) -> None:
         """Set the attributes from one dictionary for each target."""

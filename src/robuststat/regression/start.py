@@ -76,7 +76,7 @@ class Search:
         """Set far rows aside, concentrate on a core, and grow it."""
         far, remote, starts = self._survey_rows()
         keep = self._find_core(far, starts)
-        floor, tied = self._scale_floor(keep, far)
+        floor, tied = scale_floor(self.batch, keep, far)
         return self._grow(keep, far, remote, floor, tied)
 
     def _half(self, rows: Floats) -> Floats:
@@ -171,23 +171,6 @@ class Search:
         keep[batch.sample] = core
         return keep
 
-    def _scale_floor(self, keep: Mask, far: Mask) -> tuple[Floats, Mask]:
-        """Return the least credible noise scale, and where ties set it. There the core is replaced.
-
-        Half the rows fit discrete labels exactly, which is no proof that the others are outliers.
-        """
-        batch = self.batch
-        rounding = 1e-9 + 2e-15 * np.abs(batch.label_centre) * batch.label_scale
-        mode, gap = label_ties(batch.sample_segments, batch.sampled(batch.labels), batch.sampled(keep))
-        floor = np.maximum(rounding, 0.5 * gap * batch.label_scale)
-        for index in np.flatnonzero(~np.isnan(mode)).tolist():
-            span = batch.span(index)
-            step = np.abs(batch.labels[span] - mode[index])
-            noise = _noise_about_mode(step, mode[index])
-            floor[index] = max(rounding[index], noise * batch.label_scale[index])
-            keep[span] = ~far[span] & (step <= CUT * noise)
-        return floor, ~np.isnan(mode)
-
     def _df(self, keep: Mask) -> Floats:
         rows = self.segments.sums(None, keep)
         return np.maximum(rows - self.fit.dof, rows * self.shrink / 4)
@@ -269,7 +252,24 @@ class Search:
         return doubted & ~(close & segments.spread(segments.sums(None, close) > 4 * chance + 3))
 
 
-def _noise_about_mode(step: Floats, mode: float) -> float:
+def scale_floor(batch: Batch, keep: Mask, far: Mask) -> tuple[Floats, Mask]:
+    """Return the least credible noise scale, and where ties set it. There the core is replaced.
+
+    Half the rows fit discrete labels exactly, which is no proof that the others are outliers.
+    """
+    rounding = 1e-9 + 2e-15 * np.abs(batch.label_centre) * batch.label_scale
+    mode, gap = label_ties(batch.sample_segments, batch.sampled(batch.labels), batch.sampled(keep))
+    floor = np.maximum(rounding, 0.5 * gap * batch.label_scale)
+    for index in np.flatnonzero(~np.isnan(mode)).tolist():
+        span = batch.span(index)
+        step = np.abs(batch.labels[span] - mode[index])
+        noise = noise_about_mode(step, mode[index])
+        floor[index] = max(rounding[index], noise * batch.label_scale[index])
+        keep[span] = ~far[span] & (step <= CUT * noise)
+    return floor, ~np.isnan(mode)
+
+
+def noise_about_mode(step: Floats, mode: float) -> float:
     """Estimate the noise of labels that mostly equal `mode`, from their distances to it."""
     others = step[step > 0]
     if len(others) == 0 or (len(others) == 1 and not (mode in (0, 1) and others[0] == 1)):

@@ -14,6 +14,11 @@ VERSION = 1
 _MODULES = {
     "StabilizedRidge": "regression.ridge",
     "GeneralizedRidge": "regression.ridge",
+    "StabilizedElasticNet": "regression.sparse.elastic_net",
+    "SubsetSelection": "regression.sparse.subsets",
+    "StabilizedKernelRidge": "regression.kernel.estimator",
+    "ImpatientClassifier": "regression.impatient.estimators",
+    "ImpatientRegressor": "regression.impatient.estimators",
     "LinearFit": "inference.result",
 }
 

@@ -28,8 +28,9 @@ def _grammar(mark: str) -> str:
 
 _NUMBER = {mark: _grammar(mark) for mark in _OTHER}
 _ANY_NUMBER = "(?:{}|{})".format(*_NUMBER.values())
+_UNIT = r"(?: [\pL°/]{1,4})"
 # What a person would call a number, though we may not read it: 12%, 3 kg, (3.5), <0.1, 5-, ="7".
-_NUMBER_LIKE = rf"""[-(<>~='"{CURRENCIES}\s]*{_ANY_NUMBER}[-)%*"{CURRENCIES}\s\x{{a0}}]*(?: [\pL°/]{{1,4}})?"""
+_NUMBER_LIKE = rf"""[-(<>~='"{CURRENCIES}\s]*{_ANY_NUMBER}[-)%*"{CURRENCIES}\s\x{{a0}}]*{_UNIT}?"""
 
 
 def _match(cells: pa.Array, pattern: str) -> pa.Array:

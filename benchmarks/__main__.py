@@ -3,11 +3,11 @@
 import argparse
 import sys
 
-from benchmarks import groups, inference, regression, report, summary
+from benchmarks import groups, inference, regression, report, sparse, summary
 from benchmarks.harness import STATISTICS, Row, Settings
 
 # Each has cases(settings), and PACKAGES, whose versions the report states.
-SUITES = [summary, groups, regression, inference]
+SUITES = [summary, groups, regression, inference, sparse]
 
 
 def main() -> int:

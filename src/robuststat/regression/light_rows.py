@@ -4,6 +4,7 @@ Light rows then have far smaller weighted residuals than heavy ones. Left to set
 make outliers of the very rows that the user cares about. So the heavy rows get a start of their own.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +30,14 @@ def _heavy_rows(batch: Batch, root: Floats) -> Mask:
         return (weight >= segments.spread(level / 2)) | (segments.lowest(1 / root, None, fewest) > 0)
 
 
-def _start_of(batch: Batch, root: Floats, rows: Mask, active: Mask, predicting: bool) -> Start:
+def _plain_search(part: Batch, predicting: bool) -> Start:
+    unpenalised = np.zeros(part.segments.count, bool)
+    return Search(part, LeastSquares(part.design, part.y), unpenalised, predicting).run()
+
+
+def _start_of(
+    batch: Batch, root: Floats, rows: Mask, active: Mask, search: Callable[[Batch], Start]
+) -> Start:
     """Return the start of these rows of the active segments, with its scale in the units of `batch`."""
     segments = Segments(batch.segments.sums(None, rows)[active], batch.segments.workers)
     part = Batch(
@@ -37,7 +45,7 @@ def _start_of(batch: Batch, root: Floats, rows: Mask, active: Mask, predicting: 
         rows=np.flatnonzero(rows) if batch.rows is None else batch.rows[rows],
         precision=root[rows] ** 2, intercept=batch.intercept, dropped=batch.scale[active] == 0,
     )  # fmt: skip
-    start = Search(part, LeastSquares(part.design, part.y), np.zeros(segments.count, bool), predicting).run()
+    start = search(part)
     unit = np.sqrt(part.mean_precision) * batch.label_scale[active] / part.label_scale
     return replace(start, scale=start.scale * unit)
 
@@ -48,14 +56,23 @@ def _put(base: Any, where: Mask, values: Any) -> Any:
     return out
 
 
-def defer_to_heavy_rows(batch: Batch, fit: LeastSquares, start: Start, predicting: bool) -> Start:
-    """Start again from the heavy rows, wherever the light ones fit too well for their weights."""
+def defer_to_heavy_rows(
+    batch: Batch,
+    fit: LeastSquares,
+    start: Start,
+    predicting: bool,
+    search: Callable[[Batch], Start] | None = None,
+) -> Start:
+    """Start again from the heavy rows, wherever the light ones fit too well for their weights.
+
+    `search` replaces least squares with a start that needs no more rows than parameters.
+    """
     segments, root = batch.segments, batch.root
     if root is None:
         return start
     heavy = _heavy_rows(batch, root)
     count = segments.sums(None, heavy)
-    active = (count > 2 * batch.width) & (count < segments.sizes)
+    active = (count > (2 * batch.width if search is None else HEAVY_ROWS)) & (count < segments.sizes)
     if not some(active):
         return start
     size = np.abs(fit.solve(start.weights, active))
@@ -65,7 +82,7 @@ def defer_to_heavy_rows(batch: Batch, fit: LeastSquares, start: Start, predictin
         return start
 
     heavy, light = heavy & segments.spread(active), ~heavy & segments.spread(active)
-    own = _start_of(batch, root, heavy, active, predicting)
+    own = _start_of(batch, root, heavy, active, search or (lambda part: _plain_search(part, predicting)))
     scale, cut = _put(start.scale, active, own.scale), _put(start.cut, active, own.cut)
     t = fit.studentize(_put(np.zeros(segments.total), heavy, own.weights), np.zeros(segments.total), active)
     fixed = np.full(segments.total, np.nan) if start.fixed is None else start.fixed

@@ -1,0 +1,143 @@
+"""Subset selection and structural risk minimization."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
+from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import robuststat as rs
+from tests.regression.test_sparse import sample
+
+REPEATS = "weights are precisions, not counts of rows"
+
+
+@parametrize_with_checks(
+    [
+        rs.SubsetSelection(),
+        rs.StructuralRiskMinimizer(alpha=0.001, max_subtrees=4),
+        rs.StructuralRiskMinimizer(DecisionTreeClassifier(), max_subtrees=3, cv=2),
+    ],
+    expected_failed_checks=lambda model: (
+        {"check_sample_weight_equivalence_on_dense_data": REPEATS} if hasattr(model, "harshness") else {}
+    ),
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "cost"), [("aic", 2), ("bic", np.log(40)), ("ric", 2 * np.log(7)), (9, 9)]
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_exhaustive_search_matches_brute_force(criterion, cost, seed):
+    X, y, _ = sample(40, 7, seed, noise=4)
+    X, root = X + X[:, :1], np.sqrt(np.linspace(0.5, 1.5, 40))
+
+    def squares(subset):
+        return np.linalg.lstsq(np.c_[np.ones(40), X[:, subset]] * root[:, None], y * root)[1][0]
+
+    subsets = [list(s) for size in range(8) for s in combinations(range(7), size)]
+    variance = squares(subsets[-1]) / 32
+    values = [squares(s) + cost * variance * len(s) for s in subsets]
+    model = rs.SubsetSelection(criterion, harshness=0).fit(X, y, root**2)
+    assert_array_equal(np.flatnonzero(model.support_), subsets[np.argmin(values)])
+    assert_allclose([model.criterion_, model.noise_], [min(values), np.sqrt(variance)])
+    peer = LinearRegression().fit(X[:, model.support_], y, root**2)
+    assert_allclose(model.predict(X), peer.predict(X[:, model.support_]))
+
+
+@pytest.mark.parametrize("most", [None, 0, 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_stepwise_finds_the_same_subset_on_easy_problems(most, seed):
+    X, y, _ = sample(80, 12, seed, bad=5)
+    X[:, -1] = 4
+    both = [rs.SubsetSelection(search=s, max_features=most).fit(X, y) for s in ("exhaustive", "stepwise")]
+    assert_allclose(both[0].coef_, both[1].coef_)
+    assert both[0].support_.sum() <= (12 if most is None else most)
+
+
+def test_stepwise_finds_a_pair_that_only_works_together():
+    X, noise, _ = sample(200, 30, true=0)
+    X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
+    model = rs.SubsetSelection(16).fit(X, 100 * (X[:, 1] - X[:, 0]) + noise)
+    assert_array_equal(np.flatnonzero(model.support_), [0, 1])
+
+
+@pytest.mark.parametrize("shape", [(150, 200), (200, 10)])
+@pytest.mark.parametrize("noise", [0, 1e-6, 1])
+def test_outliers_do_not_hide_the_true_features(shape, noise):
+    X, y, _ = sample(*shape, bad=15, noise=noise)
+    assert_array_equal(np.flatnonzero(rs.SubsetSelection(16).fit(X, y).support_), np.arange(5))
+
+
+def test_one_of_two_equal_columns_is_chosen():
+    X, y, _ = sample(60, 4, true=1)
+    for search in ("exhaustive", "stepwise"):
+        assert rs.SubsetSelection(0, search=search).fit(np.c_[X, X], y).support_.sum() == 4
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"criterion": "cp"}, {"criterion": -1}, {"search": "exhaustive"}, {"max_features": -1}, {"noise": "x"}],
+)
+def test_bad_subset_options_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        rs.SubsetSelection(**options).fit(*sample(30, 25)[:2])
+
+
+@pytest.mark.parametrize("alpha", [0.003, 0.05, 1.0])
+def test_pruning_matches_cost_complexity_pruning(alpha):
+    X, y, _ = sample(40, 2, true=2)
+    model = rs.StructuralRiskMinimizer(alpha=alpha).fit(X, y)
+    assert_allclose(
+        model.predict(X), DecisionTreeRegressor(ccp_alpha=alpha, random_state=0).fit(X, y).predict(X)
+    )
+    assert_allclose(model.criteria_, model.risks_ + alpha * model.complexities_)
+
+
+def test_a_tuned_classifier_prunes_the_noise_away():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])
+    y = np.where(((X.a > 0) & (X.b > 0)) ^ (rng.random(300) < 0.1), "yes", "no")
+    model = rs.StructuralRiskMinimizer(DecisionTreeClassifier(), max_subtrees=10).fit(X, y)
+    assert is_classifier(model)
+    assert model.best_estimator_.get_n_leaves() == 3 < model.complexities_.max() / 5
+    assert model.predict_proba(X).shape == (300, 2)
+
+
+def test_any_nested_models():
+    X, noise, _ = sample(100, 1, true=0)
+    y = X[:, 0] ** 3 + 0.1 * noise
+    models = [
+        make_pipeline(PolynomialFeatures(d, include_bias=False), LinearRegression()) for d in range(1, 9)
+    ]
+    model = rs.StructuralRiskMinimizer(models, penalty="sqrt", alpha=0.1).fit(X, y, np.linspace(1, 2, 100))
+    assert model.best_index_ == 2
+    assert_allclose(model.criteria_, model.risks_ + 0.1 * np.sqrt(np.arange(1, 9) / 100))
+    assert not hasattr(models[2][-1], "coef_")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"models": []},
+        {"models": LinearRegression()},
+        {"complexity": "auto", "models": [KNeighborsRegressor()]},
+        {"complexity": [1, 2]},
+        {"penalty": "cubic"},
+        {"loss": lambda y, predicted: 0.0},
+        {"alpha": -1},
+    ],
+)
+def test_bad_structural_options_are_named(options):
+    with pytest.raises((ValueError, TypeError), match=next(iter(options))):
+        rs.StructuralRiskMinimizer(**options).fit(*sample(10, 2, true=1)[:2])

@@ -15,7 +15,8 @@ from robuststat.summary.statistics import NORMAL_MAD
 
 # The rough units come from at least this many rows, and from more while they fit in this many values.
 SURVEY_ROWS, SURVEY_CELLS = 63, 1 << 15
-FAR = 8.0  # robust z-score of a far row's distance. It must also be as far as one value at FAR_SPARSE sd.
+FAR = 5.0  # the robust z-score of a far row's distance from the centre
+FAR_VALUE = 7.0  # it must also be as far as a usual row with one value of this many sd
 
 
 class Columns:
@@ -39,7 +40,7 @@ class Columns:
             usual = distance[used & (distance > 0)]
             middle = np.median(usual) if usual.size else 0.0
             width = np.median(np.abs(usual - middle)) / NORMAL_MAD if usual.size else 0.0
-            self.far = distance > max(middle + FAR * width, np.hypot(middle, FAR_SPARSE))
+            self.far = distance > max(middle + FAR * width, np.hypot(middle, FAR_VALUE))
             self.remote = self.far & (distance > REMOTE)
 
     def _scan(self, weights: Floats) -> tuple[Floats, Floats]:

@@ -11,6 +11,8 @@ from robuststat.regression.impatient.spaces import Space
 
 PATIENCE = 10  # steps without a gain, or half of all steps so far if that is more
 EVEN = 10.0  # step lengths within this factor show a well-conditioned problem, which has no plateaus
+TRIAL_STEPS = 50  # in which to overtake a rival
+MILESTONE_GROWTH = 1.4  # the steps that are remembered are this factor apart
 EXACT = 1e-20  # the share of the first error that is only rounding
 
 
@@ -22,6 +24,14 @@ class Schedule:
     max_iter: int
     patience: int | None
     conjugate: bool
+
+
+@dataclass(frozen=True)
+class Point:
+    """Every fold's parameters, and their scores on the folds' held-out rows, end to end."""
+
+    parameters: Floats
+    held_out: Floats
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ class Descent:
         self.space, self.loss, self.y, self.region, self.test = space, loss, y, region, test
         self.training = train * (weights / weights.sum())
         self.testing = test * weights
-        self.held = np.flatnonzero(self.testing)
+        self.held = np.flatnonzero(test)
         self.held_y = y[self.held % len(y)]
         self.held_weights = self.testing.ravel()[self.held][None] / (self.testing.sum() or 1)
 
@@ -63,8 +73,11 @@ class Descent:
     def _held_out(self, scores: Floats) -> Floats:
         return scores.ravel()[self.held][None]
 
-    def _error(self, held_out: Floats) -> float:
-        return float(row_dots(self.held_weights, self.loss.value(self.held_y, held_out))[0])
+    def _adapt(self, point: Point) -> None:
+        self.loss.adapt((point.held_out - self.held_y)[self.held_weights > 0])
+
+    def _error(self, point: Point) -> float:
+        return float(row_dots(self.held_weights, self.loss.value(self.held_y, point.held_out))[0])
 
     def _next_move(self, conjugate: bool) -> tuple[Floats, Floats, float]:
         """Return each fold's change in parameters and in scores, and about what training gains by it."""
@@ -96,51 +109,60 @@ class Descent:
             float(-0.5 * (length * row_dots(gradient, direction)).mean()),
         )
 
-    def run(self, schedule: Schedule) -> Result:
-        """Step until the held-out loss stops falling."""
-        held_out = self._held_out(self.scores)
-        best, best_scores, best_held_out = self.parameters, self.scores, held_out
-        errors, lengths, idle, converged = [], [], 0, not self.held.size
-        for step in range(0 if converged else schedule.max_iter):
-            self.loss.adapt(held_out[0] - self.held_y)
-            least = self._error(best_held_out)
-            if not step:
-                errors.append(least)
+    def _validated(self, origin: Point, goal: Point) -> Point:
+        """Return the point between two others with the least held-out loss."""
+        change = goal.held_out - origin.held_out
+        part = min(self.loss.step(self.held_y, origin.held_out, change, self.held_weights)[0], 1)
+        move = goal.parameters - origin.parameters
+        return Point(origin.parameters + part * move, origin.held_out + part * change)
+
+    def run(self, schedule: Schedule, rival: float = np.inf) -> Result:
+        """Step until the held-out loss stops falling, or has long been above a rival's."""
+        best = here = Point(self.parameters, self._held_out(self.scores))
+        if not self.held_weights.any():
+            return self._average(best, [0.0], True)
+        self._adapt(here)
+        errors, milestones, lengths, idle = [self._error(here)], [here], [], 0
+        for step in range(1, schedule.max_iter + 1):
+            self._adapt(here)
+            least = self._error(best)
             move, change, gain = self._next_move(schedule.conjugate)
-            held_change = self._held_out(change)
-            # The validated step: a step that overshoots may still have a part worth taking.
-            part = min(self.loss.step(self.held_y, held_out, held_change, self.held_weights)[0], 1)
-            error = self._error(held_out + part * held_change)
-            if error < least:
-                best, best_scores = self.parameters + part * move, self.scores + part * change
-                best_held_out = held_out + part * held_change
-            self.parameters, self.scores = self.parameters + move, np.add(self.scores, change, out=change)
-            held_out = held_out + held_change
-            errors.append(error if part == 1 else self._error(held_out))
+            self.parameters = self.parameters + move
+            self.scores += change
+            last, here = here, Point(self.parameters, self._held_out(self.scores))
+            errors.append(self._error(here))
+            # A step that overshoots may still have a part worth taking.
+            if self._error(part := self._validated(last, here)) < least:
+                best = part
+            if schedule.conjugate and step >= MILESTONE_GROWTH ** (len(milestones) - 1):
+                milestones.append(here)
 
             enough = schedule.tol * abs(least)
             idle = 0 if least - errors[-1] > enough else idle + 1
             lengths.append(self.length.mean())
-            patience = schedule.patience or max(PATIENCE, step // 2)
-            if (
-                schedule.patience is None
-                and step > 1
-                and gain < enough
-                and max(lengths) < EVEN * min(lengths)
-            ):
-                patience = 1
-            if converged := idle >= patience or gain <= EXACT * abs(errors[0]):
+            smooth = step > 2 and gain < enough and max(lengths) < EVEN * min(lengths)
+            patience = schedule.patience or (1 if smooth else max(PATIENCE, step // 2))
+            beaten = step >= TRIAL_STEPS and least > rival
+            if converged := idle >= patience or gain <= EXACT * abs(errors[0]) or beaten:
                 break
 
-        shares = self._fold_weights(best_scores)
-        times = self.test.sum(axis=0)
-        held_out = np.where(
-            times, (best_scores * self.test).sum(axis=0) / np.maximum(times, 1), shares @ best_scores
-        )
-        average = shares @ best
+        # Conjugate steps are too long to stop between. Ridge's answer is close to a blend of their ends.
+        for milestone in 2 * milestones if schedule.conjugate else ():
+            best = self._validated(best, milestone)
+        return self._average(best, errors, converged)
+
+    def _average(self, best: Point, errors: list[float], converged: bool) -> Result:
+        scores = np.zeros(self.scores.shape)
+        scores.ravel()[self.held] = best.held_out[0]
+        shares = self._fold_weights(scores)
+        average = (shares @ best.parameters)[None]
         if self.region is not None:  # the region is convex, so this only removes rounding
-            average = self.region.project(average[None])[0]
-        return Result(average, held_out, shares, np.array(errors), self._error(best_held_out), converged)
+            average = self.region.project(average)
+        times = np.bincount(self.held % len(self.y), minlength=len(self.y))
+        held_out = scores.sum(axis=0) / np.maximum(times, 1)
+        if not times.all():
+            held_out = np.where(times, held_out, self.space.scores(average)[0])
+        return Result(average[0], held_out, shares, np.array(errors), self._error(best), converged)
 
     def _fold_weights(self, scores: Floats) -> Floats:
         """Weigh the folds by the share of their held-out loss under the best constant that they remove."""

@@ -1,17 +1,19 @@
 """One fit to one vector of labels: choose a space, descend, and screen the rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from robuststat import penalties
 from robuststat._core.segments import Segments
-from robuststat.regression.batch import FARTHEST, Floats, Mask
+from robuststat.regression.batch import FARTHEST, Batch, Floats, Mask
 from robuststat.regression.impatient.columns import Columns
 from robuststat.regression.impatient.constraints import Region
 from robuststat.regression.impatient.descent import Descent, Schedule
-from robuststat.regression.impatient.losses import Loss, ratio
+from robuststat.regression.impatient.losses import Loss, Squared, ratio
 from robuststat.regression.impatient.screening import MAX_FITS, Screening, least_scale, noise
 from robuststat.regression.impatient.spaces import (
     Kernel,
@@ -21,6 +23,7 @@ from robuststat.regression.impatient.spaces import (
     kernel_matrix,
     scaled,
 )
+from robuststat.regression.linear import LinearSolver, Shrinkage
 from robuststat.regression.loop import Settings
 from robuststat.regression.start import CUT
 from robuststat.regression.tuning import Folds
@@ -28,6 +31,10 @@ from robuststat.summary.rules import ImpactClipping
 from robuststat.weights import WeightFunction
 
 UNEVEN = 2.0  # columns whose spreads differ by more than this factor are tried as they are, too
+SEARCH_COLUMNS = 64  # up to here the search for a clean core costs no more than the descent
+EXTREME = 1.25  # a label is extreme beyond this many times the cut, on the scale of all labels
+WITNESSES = 3  # fewer extreme labels cannot vouch for each other
+FORESEEN = 0.5  # the held-out score from which an extreme label counts as foreseen
 GAMMAS = (0.1, 0.5, 2.5, 12.5, 62.5)  # over the total variance of the features
 TUNED = ("rbf", "laplacian")
 UNSHIFTED = ("chi2", "additive_chi2", "cosine")  # kernels for which the origin has a meaning
@@ -105,7 +112,7 @@ class Learner:
                 if self.plan.region is not None:
                     region = self.plan.region.rescaled(space.scale * self.unit)
             descent = Descent(space, self.loss, self.y, weights, self.train, self.test, start, region)
-            result = descent.run(self.plan.schedule)
+            result = descent.run(self.plan.schedule, np.inf if best is None else best.error)
             # A loss may have adapted since the best was found, so both are judged by its present form.
             if best is not None:
                 scored = weights * self.test.any(axis=0)
@@ -113,7 +120,10 @@ class Learner:
             if best is None or error < least:
                 best, self.result, self.model = result, result, space.model(result.parameters, self.unit)
             del space, descent  # one kernel matrix at a time
-        return np.multiply(self.y - self.result.held_out, self.root, out=self.residuals)
+        errors = self.y - self.result.held_out
+        if self.plan.intercept:  # outliers on one side drag the intercept, and so hide
+            errors -= np.median(errors[~self.far])
+        return np.multiply(errors, self.root, out=self.residuals)
 
     def leverage(self, weights: Floats, active: Mask | None = None) -> Floats:
         """Return zeros: held-out residuals are already free of a row's own pull."""
@@ -140,6 +150,34 @@ class Learner:
         self.solve(weights)
         return self._attributes(weights)
 
+    def _foreseeable(self, sides: Floats) -> Mask:
+        """Mark the rows whose `sides`, -1, 0 or 1, the features foretell: a rare level or a peak is no outlier."""
+        helper = copy(self)
+        helper.plan = replace(self.plan, region=None, schedule=replace(self.plan.schedule, tol=0.01))
+        helper.fit_scores(sides, Squared(), None)
+        return helper.result.held_out * sides > FORESEEN
+
+    def _marginal_start(self, deviations: Floats, floor: float) -> Floats:
+        """Return weights that leave out far rows and extreme labels. These enter if the others predict them."""
+        scale, cut = noise(deviations[~self.far], floor)
+        extreme = ~self.far & (np.abs(deviations) > EXTREME * cut * scale)
+        if extreme.sum() >= WITNESSES:
+            extreme &= ~self._foreseeable(np.sign(deviations) * extreme)
+        return (~self.far & ~extreme).astype(np.float64)
+
+    def _searched_start(self, y: Floats) -> tuple[Floats, Mask, Mask]:
+        """Return the weights of the ridge estimators' robust start, the far rows, and those to bar."""
+        rows = np.flatnonzero(~self.ignored)
+        precision = self.precision[rows] if np.ptp(self.precision[rows]) else None
+        batch = Batch(
+            self.X, y[rows], Segments([len(rows)], 1), rows=rows, precision=precision, intercept=self.plan.intercept
+        )  # fmt: skip
+        start = LinearSolver(batch, Shrinkage(penalties.resolve("ridge"), "sd", None)).start(True, True)
+        weights, far = np.zeros(len(y)), self.far.copy()
+        weights[rows] = start.weights
+        far[rows] |= start.far
+        return weights, self.far, self.ignored | (far & (weights == 0))
+
     def fit_labels(
         self, y: Floats, loss: Loss, prior: Floats | None, function: WeightFunction, harshness: float | None
     ) -> dict[str, Any]:
@@ -155,11 +193,15 @@ class Learner:
             self.solve(weights := (~self.far).astype(np.float64))
             return self._attributes(weights, origin)
 
-        floor, deviations = least_scale(usual) / self.unit, self.y - (middle - origin) / self.unit
-        scale, cut = noise(deviations[~self.far], max(floor, 0.5 * spread / self.unit * distance.any()))
-        # Labels beyond twice the cut start outside, and enter if the other rows predict them.
-        weights = (~self.far & (np.abs(deviations) <= 2 * cut * scale)).astype(np.float64)
-        loop = Screening(self, weights, self.far, self.ignored, floor, Settings(function, MAX_FITS))
+        floor = least_scale(usual) / self.unit
+        dense = isinstance(self.X, np.ndarray) and self.X.dtype.kind == "f"
+        if dense and self.plan.kernel is None and self.X.shape[1] <= SEARCH_COLUMNS:
+            weights, far, barred = self._searched_start(y)
+        else:
+            deviations = self.y - (middle - origin) / self.unit
+            weights = self._marginal_start(deviations, max(floor, 0.5 * spread / self.unit * distance.any()))
+            far, barred = self.far, self.ignored
+        loop = Screening(self, weights, far, barred, floor, Settings(function, MAX_FITS))
         loop.run(np.array([function.half_point / CUT if harshness is None else harshness]))
         return self._attributes(loop.weights, origin, bool(loop.converged[0]))
 

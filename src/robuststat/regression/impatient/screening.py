@@ -7,13 +7,14 @@ from robuststat._core.segments import Segments
 from robuststat._core.survey import label_ties
 from robuststat.regression.batch import Floats, Mask
 from robuststat.regression.loop import Loop, Settings, Solver
-from robuststat.regression.start import CUT, MARGIN, Start, noise_about_mode
+from robuststat.regression.start import CUT, MARGIN, PREDICTION_CAP, Start, noise_about_mode
 
 # Weights are adopted, and the descent is repeated, only if they change the weighted squared error, or the
 # total weight, by this share. The default weight function takes 2% off normal noise.
 WORTH_A_FIT = 0.05
 LEAST_SCALE = 1e-6  # as a share of the labels' spread; the descent is no more exact
-MAX_FITS = 12
+LEAST_WEIGHT = 0.01  # less is none: a tiny weight on a huge label would still pull
+MAX_FITS = 30
 
 
 def least_scale(y: Floats) -> float:
@@ -25,12 +26,12 @@ def least_scale(y: Floats) -> float:
 
 def noise(residuals: Floats, floor: float) -> tuple[float, float]:
     """Return the scale of the residuals up to their first gap, and how many such scales are too far."""
-    rows, scale, free = len(residuals), np.empty(1), np.full(1, np.inf)
-    limits = np.array([[min(max(rows // 2 + 1, 6), rows), 1, 0.25, floor, np.inf]])
+    rows, scale, cap = len(residuals), np.empty(1), np.full(1, PREDICTION_CAP)
+    limits = np.array([[min(max(rows // 2 + 1, 6), rows), 1, 0.25, floor, PREDICTION_CAP]])
     keep = np.zeros(rows, bool)
     concentration.grow(Segments([rows], 1), np.abs(residuals), limits, CUT, MARGIN, keep, scale, None)
     return float(scale[0]), float(
-        concentration.student_cut(CUT, np.array([max(keep.sum() - 1.0, 1)]), free)[0]
+        concentration.student_cut(CUT, np.array([max(keep.sum() - 1.0, 1)]), cap)[0]
     )
 
 
@@ -55,7 +56,8 @@ class Screening(Loop):
     def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
         # At great leverage even a small weight has a large say, so a far row is either in or out.
         proposed = np.where(self.start.far, proposed > 0.9, proposed) * np.isnan(self.fixed)
-        if iteration >= 3:  # borderline rows would come and go for ever
+        proposed[proposed < LEAST_WEIGHT] = 0
+        if iteration >= 4:  # borderline rows would come and go for ever
             proposed = np.minimum(proposed, self.weights)
         moved, squares = np.abs(proposed - self.weights), np.square(self.residuals / self.scale)
         budget = WORTH_A_FIT * self.weights.sum()

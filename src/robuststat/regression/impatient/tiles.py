@@ -9,7 +9,7 @@ from scipy import sparse
 from robuststat.regression.batch import Floats
 
 TILE_CELLS = 1 << 16  # what stays in cache
-VIEW_CELLS = 1 << 25  # of a tile that is only a view: Ctrl-C is answered between tiles
+PRODUCT_ROWS = 64  # the fewest in a product's tile, or adding up the tiles would cost more than making them
 
 
 def spans(rows: int, columns: int, cells: int = TILE_CELLS) -> Iterator[slice]:
@@ -20,7 +20,7 @@ def spans(rows: int, columns: int, cells: int = TILE_CELLS) -> Iterator[slice]:
 
 def _tiles(X: Any) -> Iterator[tuple[slice, Floats]]:
     direct = X.dtype == np.float64 and X.flags.forc
-    for span in spans(len(X), X.shape[1], VIEW_CELLS if direct else TILE_CELLS):
+    for span in spans(len(X), X.shape[1], max(TILE_CELLS, PRODUCT_ROWS * X.shape[1])):
         yield span, X[span] if direct else np.ascontiguousarray(X[span], np.float64)
 
 

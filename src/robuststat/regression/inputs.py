@@ -34,6 +34,12 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def as_generator(random_state: Any) -> np.random.Generator:
+    """Return a generator from itself, a seed or None."""
+    ready = random_state is None or isinstance(random_state, np.random.Generator)
+    return np.random.default_rng(random_state if ready else check_count("random_state", random_state, 0))
+
+
 def check_finite(name: str, values: NDArray[Any], columns: Sequence[Any] | None = None) -> None:
     """Raise an error that names the first column, and row, with NaN or infinity."""
     with np.errstate(over="ignore", invalid="ignore"):

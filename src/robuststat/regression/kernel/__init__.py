@@ -1,0 +1,1 @@
+"""Kernel ridge regression under the reweighting loop."""

@@ -32,11 +32,6 @@ def linear(rows=300, columns=6, noise=0.3, seed=0):
 
 @parametrize_with_checks(
     [Regressor(), Classifier(cv=3), Regressor(kernel="rbf", gamma=0.1, cv=3, tol=0.01)],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{kind}_data": "repeated rows would straddle the folds"
-        for kind in ("dense", "sparse")
-    },
-    xfail_strict=False,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

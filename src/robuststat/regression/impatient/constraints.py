@@ -40,7 +40,7 @@ class Region:
         return points.clip(self.lower, self.upper)
 
     def _nearest(self, point: Floats) -> Floats:
-        """Solve the least-distance problem through non-negative least squares, adding bounds as they break."""
+        """Solve the least-distance problem by non-negative least squares, adding bounds as they break."""
         below, above, unit = point < self.lower, point > self.upper, np.eye(len(point))
         while True:
             normals = np.vstack([self.normals, -unit[below], unit[above]])

@@ -177,8 +177,10 @@ class _Impatient(Estimator):
     def _keep(self, X: Any, fit: Fit) -> None:
         """Set the attributes, and drop those of an earlier fit of the other kind."""
         for name in ("coef_", "dual_coef_", "gamma_", "centre_", "feature_scale_", "X_fit_"):
-            vars(self).pop(name, None)
-        vars(self).update(fit)
+            if hasattr(self, name):
+                delattr(self, name)
+        for name, value in fit.items():
+            setattr(self, name, value)
         if "gamma_" in fit:
             self.X_fit_ = X.tocsr(copy=True) if sparse.issparse(X) else np.array(X, np.float64)
         if not fit["converged_"]:
@@ -242,7 +244,7 @@ class ImpatientRegressor(RegressorMixin, _Impatient):
     loss : "squared", "huber" or callable, default "squared"
         A callable is ``loss(y, scores) -> (losses, derivatives)`` on flat arrays, and convex in the scores.
     kernel : str or callable, optional
-        One of scikit-learn's kernels, "precomputed", or a function of two rows. By default the model is linear.
+        One of scikit-learn's kernels, "precomputed", or a function of two rows. None is linear.
     gamma : "auto" or float, default "auto"
         Of the kernel. For "rbf" and "laplacian", "auto" chooses by validation.
     kernel_params : dict, optional

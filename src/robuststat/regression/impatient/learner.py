@@ -55,7 +55,7 @@ class Plan:
 
 
 class Learner:
-    """The solver of the reweighting loop, for rows of positive `precision`. Its residuals are held-out ones."""
+    """A solver for the reweighting loop. Its residuals are held-out ones."""
 
     def __init__(self, X: Any, precision: Floats, folds: Folds, plan: Plan) -> None:
         self.X, self.plan, self.segments = X, plan, Segments([len(precision)], 1)
@@ -151,14 +151,14 @@ class Learner:
         return self._attributes(weights)
 
     def _foreseeable(self, sides: Floats) -> Mask:
-        """Mark the rows whose `sides`, -1, 0 or 1, the features foretell: a rare level or a peak is no outlier."""
+        """Mark the rows whose side, -1 or 1, the features foretell: a rare level or a peak is real."""
         helper = copy(self)
         helper.plan = replace(self.plan, region=None, schedule=replace(self.plan.schedule, tol=0.01))
         helper.fit_scores(sides, Squared(), None)
         return helper.result.held_out * sides > FORESEEN
 
     def _marginal_start(self, deviations: Floats, floor: float) -> Floats:
-        """Return weights that leave out far rows and extreme labels. These enter if the others predict them."""
+        """Return weights that leave out far rows and extreme labels."""
         scale, cut = noise(deviations[~self.far], floor)
         extreme = ~self.far & (np.abs(deviations) > EXTREME * cut * scale)
         if extreme.sum() >= WITNESSES:
@@ -170,7 +170,8 @@ class Learner:
         rows = np.flatnonzero(~self.ignored)
         precision = self.precision[rows] if np.ptp(self.precision[rows]) else None
         batch = Batch(
-            self.X, y[rows], Segments([len(rows)], 1), rows=rows, precision=precision, intercept=self.plan.intercept
+            self.X, y[rows], Segments([len(rows)], 1),
+            rows=rows, precision=precision, intercept=self.plan.intercept
         )  # fmt: skip
         start = LinearSolver(batch, Shrinkage(penalties.resolve("ridge"), "sd", None)).start(True, True)
         weights, far = np.zeros(len(y)), self.far.copy()

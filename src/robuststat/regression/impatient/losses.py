@@ -57,7 +57,7 @@ class Loss:
         at_low = slope_at(low)
         enough, done = -SEARCH_TOL * at_low, ~(at_low < 0)
         high, at_high, last = np.full_like(low, np.inf), np.full_like(low, np.inf), np.zeros_like(low)
-        t = ratio(1.0 - done, np.where(weights > 0, np.abs(change), 0).max(axis=1))
+        t = ratio((~done).astype(np.float64), np.where(weights > 0, np.abs(change), 0).max(axis=1))
         longest = self.reach * t
         # Grow until the slope turns, then close in by false position with the Illinois correction.
         for round_ in range(SEARCH_ROUNDS):
@@ -153,7 +153,7 @@ class Custom(Loss):
     def _call(self, y: Floats, scores: Floats) -> Floats:
         answer = self.function(read_only(np.broadcast_to(y, scores.shape).ravel()), read_only(scores.ravel()))
         if (
-            not isinstance(answer, tuple | list)
+            not isinstance(answer, tuple | list | np.ndarray)
             or [np.shape(part) for part in answer] != [(scores.size,)] * 2
         ):
             raise ValueError(

@@ -42,9 +42,9 @@ class Screening(Loop):
         self, solver: Solver, weights: Floats, far: Mask, barred: Mask, floor: float, settings: Settings
     ) -> None:
         self.floor, unknown = max(floor, LEAST_SCALE), np.full(1, np.nan)
-        fixed = np.where(barred, 0, np.nan)
+        self.barred = barred
         start = Start(
-            weights, ~far & ~barred, far, fixed, unknown, unknown, unknown, np.ones(1, bool), weights
+            weights, ~far & ~barred, far, None, unknown, unknown, unknown, np.ones(1, bool), weights
         )
         super().__init__(solver, start, settings)
 
@@ -55,7 +55,7 @@ class Screening(Loop):
 
     def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
         # At great leverage even a small weight has a large say, so a far row is either in or out.
-        proposed = np.where(self.start.far, proposed > 0.9, proposed) * np.isnan(self.fixed)
+        proposed = np.where(self.start.far, proposed > 0.9, proposed) * ~self.barred
         proposed[proposed < LEAST_WEIGHT] = 0
         if iteration >= 4:  # borderline rows would come and go for ever
             proposed = np.minimum(proposed, self.weights)

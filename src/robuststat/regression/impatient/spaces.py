@@ -82,7 +82,7 @@ def scaled(X: Any, centre: Floats, scale: Floats) -> Any:
 
 
 class KernelSpace:
-    """Scores ``K @ parameters``, with the features centred on their weighted mean if there is an intercept."""
+    """Scores ``K @ parameters``, with the features centred if there is an intercept."""
 
     def __init__(self, K: Any, weights: Floats, intercept: bool, attributes: dict[str, Any]) -> None:
         self.K, self.intercept, self.attributes, self.width = K, intercept, attributes, len(K) + 1

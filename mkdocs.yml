@@ -23,4 +23,5 @@ nav:
   - Summaries: [summaries.md, rules.md, custom-rules.md, groups.md, covariance.md]
   - Regression: [regression.md, sparse.md, inference.md, many.md, plugins.md, model-selection.md, plots.md]
   - Scaling out: [streams.md, dask.md]
+  - R: r.md
   - Reference: [moving.md, api.md, methods.md, performance.md, formats.md, architecture.md]

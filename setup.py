@@ -1,12 +1,14 @@
-"""Builds the Cython extensions. Everything else is in pyproject.toml."""
+"""Builds the Cython extensions, and ships the R package's sources. Everything else is in pyproject.toml."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
 
 CORE = Path("src/robuststat/_core")
 DEBUG = os.environ.get("ROBUSTSTAT_DEBUG") == "1"
@@ -33,7 +35,19 @@ def extension(source: Path) -> Extension:
     )
 
 
+class BuildWithR(build_py):
+    """Copies r_bridge/ to where the launcher looks for it. An editable install reads it in place."""
+
+    def run(self) -> None:
+        super().run()
+        if not self.editable_mode:
+            target = Path(self.build_lib, "robuststat", "r", "package")
+            shutil.rmtree(target, ignore_errors=True)
+            shutil.copytree("r_bridge", target, ignore=shutil.ignore_patterns("tests", ".*"))
+
+
 setup(
+    cmdclass={"build_py": BuildWithR},
     ext_modules=cythonize(
         [extension(source) for source in sorted(CORE.glob("*.pyx"))],
         build_dir="build/cython-debug" if DEBUG else "build/cython",

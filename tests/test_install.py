@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import r
+
 pytestmark = pytest.mark.install
 
 ROOT = Path(__file__).parents[1]
@@ -56,6 +58,13 @@ def test_wheel_from_sdist_works_with_only_its_declared_dependencies(wheel, tmp_p
     python = tmp_path / "bin" / "python"
     run(*PIP, "--python", python, "install", wheel)
     assert Path(run(python, "-I", "-c", USE, cwd=tmp_path).strip()).is_relative_to(tmp_path)
+
+
+def test_wheel_runs_an_r_script_with_nothing_installed_in_r(wheel, tmp_path):
+    variables = r.environment() | {"PYTHONPATH": str(tmp_path)}
+    run(*PIP, "install", "--no-deps", "--target", tmp_path, wheel)
+    script = "cat(rs_mean(c(1, 2, 3, 4, 100)))"
+    assert run(tmp_path / "bin" / "robuststat-r", "-e", script, cwd=tmp_path, **variables) == "2.8"
 
 
 def test_wheel_carries_types_and_licence_but_no_c_sources(wheel):

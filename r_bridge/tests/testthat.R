@@ -1,0 +1,4 @@
+library(testthat)
+library(robuststat)
+
+test_check("robuststat")

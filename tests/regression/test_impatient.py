@@ -225,6 +225,13 @@ def test_a_kernel_follows_a_curve_through_outliers(options):
     assert model.predict(grid).mean() == pytest.approx(1000, abs=0.1)
 
 
+def test_a_noiseless_curve_converges_and_keeps_its_rows():
+    X = linear(200, 2)[0]
+    model = Regressor(kernel="rbf", cv=5).fit(X, np.sin(X[:, 0]) * X[:, 1])
+    assert model.converged_
+    assert model.robustness_weights_.mean() > 0.95
+
+
 def test_a_narrow_peak_is_no_outlier():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (300, 1))

@@ -137,7 +137,7 @@ class Descent:
             if schedule.conjugate and step >= MILESTONE_GROWTH ** (len(milestones) - 1):
                 milestones.append(here)
 
-            enough = schedule.tol * abs(least)
+            enough = schedule.tol * max(abs(least), self.space.resolution * abs(errors[0]))
             idle = 0 if least - errors[-1] > enough else idle + 1
             lengths.append(self.length.mean())
             smooth = step > 2 and gain < enough and max(lengths) < EVEN * min(lengths)

@@ -32,6 +32,7 @@ from robuststat.weights import WeightFunction
 
 UNEVEN = 2.0  # columns whose spreads differ by more than this factor are tried as they are, too
 SEARCH_COLUMNS = 64  # up to here the search for a clean core costs no more than the descent
+KERNEL_NOISE = 0.05  # of the labels' spread: a kernel's error at the edge of the data is no outlier
 EXTREME = 1.25  # a label is extreme beyond this many times the cut, on the scale of all labels
 WITNESSES = 3  # fewer extreme labels cannot vouch for each other
 FORESEEN = 0.5  # the held-out score from which an extreme label counts as foreseen
@@ -194,7 +195,7 @@ class Learner:
             self.solve(weights := (~self.far).astype(np.float64))
             return self._attributes(weights, origin)
 
-        floor = least_scale(usual) / self.unit
+        floor = max(least_scale(usual), KERNEL_NOISE * spread * bool(self.plan.kernel)) / self.unit
         dense = isinstance(self.X, np.ndarray) and self.X.dtype.kind == "f"
         if dense and self.plan.kernel is None and self.X.shape[1] <= SEARCH_COLUMNS:
             weights, far, barred = self._searched_start(y)

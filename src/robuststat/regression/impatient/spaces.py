@@ -29,6 +29,8 @@ class LinearSpace:
         Rows that may hold values too large to multiply.
     """
 
+    resolution = 0.0
+
     def __init__(
         self, X: Any, centre: Floats, spread: Floats, standardize: bool, intercept: bool, ignored: Mask
     ) -> None:
@@ -83,6 +85,9 @@ def scaled(X: Any, centre: Floats, scale: Floats) -> Any:
 
 class KernelSpace:
     """Scores ``K @ parameters``, with the features centred if there is an intercept."""
+
+    # A kernel nears a noiseless curve for ever, so gains count against at least this share of the first loss.
+    resolution = 0.01
 
     def __init__(self, K: Any, weights: Floats, intercept: bool, attributes: dict[str, Any]) -> None:
         self.K, self.intercept, self.attributes, self.width = K, intercept, attributes, len(K) + 1

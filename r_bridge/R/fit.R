@@ -16,7 +16,12 @@ check_fit <- function(fit) {
 }
 
 # The recipe of the Python object behind a fit.
-revived <- function(fit) recipe("from_state", check_fit(fit)$state)
+revived <- function(fit) {
+  state <- check_fit(fit)$state
+  kernel <- fit[["estimator"]][["kernel"]]
+  if (is.function(kernel)) state$params$kernel <- kernel # a state holds no code
+  recipe("from_state", state)
+}
 
 model_weights <- function(object, type) {
   found <- if (type == "prior") object[["weights"]] else object[["robustness_weights"]]

@@ -95,6 +95,14 @@ def test_a_burst_of_sentinels_is_rejected(sentinel):
     assert error(Model().fit(X, y)) < 0.003
 
 
+def test_rows_that_accuse_each_other_let_the_loop_settle():
+    X, y, _ = curve(share=0)
+    X[:2], y[:2] = 1e12, [1, -1]
+    model = Model().fit(X, y)
+    assert model.converged_
+    assert error(model) < 0.003
+
+
 def test_units_offsets_far_rows_and_copies_do_no_harm():
     def shape(X):
         return wave(X) + X[:, 1]

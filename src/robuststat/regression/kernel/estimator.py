@@ -178,7 +178,7 @@ class StabilizedKernelRidge(Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit one target. `sample_weight` holds relative precisions, not counts of repeated rows."""
         for name in ("dual_coef_", "kernel_matrix_", "_system"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         params, intercept = self._parameters(), check_flag("fit_intercept", self.fit_intercept)
         settings = Settings(
             weights.resolve(self.weight_function),
@@ -316,9 +316,9 @@ class StabilizedKernelRidge(Regressor):
             raise ValueError("Updates need an exact fit (n_components=None) with no point_penalty; call fit.")
         system = self._system
         if system is None and not (self._precomputed and not hasattr(self, "kernel_matrix_")):
-            source = (None, self.kernel_matrix_) if self._precomputed else (self._kernel(), self.X_fit_)
+            kernel, X = (None, self.kernel_matrix_) if self._precomputed else (self._kernel(), self.X_fit_)
             overall = self.sample_weight_ * self.robustness_weights_
-            gram = Gram(*source, self.support_)
+            gram = Gram(kernel, X, self.support_)
             system = UpdatableSystem(gram, self.y_fit_, overall, self.alpha_, self.fit_intercept)
         if system is None or not system.definite:
             raise ValueError("Updates need a kernel that is positive semi-definite on X; call fit.")
@@ -331,8 +331,8 @@ class StabilizedKernelRidge(Regressor):
         if self._precomputed:
             changes |= {"n_features_in_": size, "X_offset_": np.zeros(size)}
             for name in ("feature_names_in_", "kernel_matrix_"):
-                vars(self).pop(name, None)
-        vars(self).update(changes, support_=np.arange(size), _system=system)
+                self.__dict__.pop(name, None)
+        self.__dict__.update(changes, support_=np.arange(size), _system=system)
 
     def _judge(self, point: Forecast, label: float, precision: float, trusted: Floats) -> float:
         """Return a new point's badness, on the scale of the fit."""
@@ -404,7 +404,7 @@ class StabilizedKernelRidge(Regressor):
 
     def _detach(self) -> None:
         """Let go of the system while it changes, so that an error or Ctrl-C leaves the model as it was."""
-        vars(self).update(self._matrix_attribute())
+        self.__dict__.update(self._matrix_attribute())
         self._system = None
 
     def _matrix_attribute(self) -> dict[str, Floats]:

@@ -80,7 +80,7 @@ class Screen:
                 self._credible[contradicted] = False
                 if len(contradicted) <= len(self._reference) // 200:
                     break
-        self.keep = self._credible.copy()
+        self.keep, self.disputed = self._credible.copy(), np.zeros(size, bool)
 
     def _climb_peaks(self, height: Floats, spread: float) -> None:
         """Credit extreme labels that the nearest rows share, on a plateau or up a gradual rise."""
@@ -150,7 +150,7 @@ class Screen:
         excused = self._excused(solver, suspects, t, scale[0], cut[0])
 
         # The fit says little about rows far out in feature space, so they are judged together.
-        barred = self.remote | (~keep & ~excused & (self._far | (factor > 1)))
+        barred = self.remote | self.disputed | (~keep & ~excused & (self._far | (factor > 1)))
         if self._far.any() and np.median(t[self._far]) > AGREE * scale[0]:
             barred |= self._far
         if (keep := (keep | excused) & ~barred).any():

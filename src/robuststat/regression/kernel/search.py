@@ -108,18 +108,18 @@ class KernelSearch:
 
     def run(self) -> None:
         """Set `gamma`, `solver` and, unless harshness is 0, `loop`."""
-        plan = self.plan
-        for round_ in range(ROUNDS):
+        plan, shifted = self.plan, True
+        for _ in range(ROUNDS):
             before = self.keep
             if plan.pilots:
-                self._tune_gamma(scan=round_ == 0 or self._shifted)
+                self._tune_gamma(scan=shifted)
             self._use_features(SEARCH_RANK if plan.landmarks is None else plan.landmarks)
             error = self.solver.tune(before).errors.min()
             if self.screen is None or not self.solver.features.definite:
                 break
             self._settle(self.screen)
             after = self.solver.tune(self.keep).errors.min()
-            self._shifted = not 0.5 * error <= after <= 2 * error
+            shifted = not 0.5 * error <= after <= 2 * error
             if 0.9 * error <= after <= 1.1 * error:
                 break
         if plan.landmarks is None and not self.solver.features.complete:
@@ -135,12 +135,13 @@ class KernelSearch:
     def _settle(self, screen: Screen) -> bool:
         """Revise the kept rows until they stay, and tell whether any changed."""
         first = before = screen.keep
+        screen.disputed[:] = False
         for _ in range(REVISIONS):
             earlier, before = before, screen.keep
             if np.count_nonzero(screen.revise(self.solver).keep != before) <= len(before) // 1000:
                 break
-            if np.array_equal(screen.keep, earlier):  # rows that accuse each other do not steer the tuning
-                screen.keep = screen.keep & before
+            if np.array_equal(screen.keep, earlier):  # rows that accuse each other would take turns for ever
+                screen.disputed, screen.keep = screen.keep != before, screen.keep & before
                 break
         return bool((first != screen.keep).any())
 

@@ -40,14 +40,22 @@ class Kernel:
     centre: Any = 0.0
     gamma: Any = None
 
+    def _pair(self, a: Floats, b: Floats) -> float:
+        value = np.asarray(self.function(a, b, **self.params), np.float64)
+        if value.size != 1:
+            raise ValueError(f"kernel must return one number for two rows, but gave shape {value.shape}.")
+        return float(value.item())
+
     def __call__(self, A: Floats, B: Floats) -> Floats:
         """Return the kernel between each row of A and each row of B."""
         function, params = self.function, dict(self.params)
         with np.errstate(all="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
             A, B = (np.subtract(rows, self.centre, dtype=np.float64) for rows in (A, B))
+            if callable(function):
+                function, params = self._pair, {}
             if function in WITH_GAMMA:
                 params["gamma"] = 1.0 if function in GAMMA_POWER else self.gamma
-            if function in WITH_GAMMA and function in GAMMA_POWER:
+            if function in GAMMA_POWER:
                 stretch = np.power(self.gamma, GAMMA_POWER[function])
                 A, B = (np.clip(rows * stretch, -1e300, 1e300) for rows in (A, B))
             if function == "rbf" and (

@@ -186,6 +186,17 @@ def test_many_bad_labels_on_one_side_of_the_data():
     assert Net().fit(X, y).robustness_weights_[:45].max() < 0.5
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_weights_settle_with_as_many_parameters_as_rows(seed):
+    assert Net().fit(*sample(11, 10, seed, true=10)[:2]).converged_
+
+
+def test_columns_that_only_work_together_are_found():
+    X, noise, _ = sample(200, 30, true=0)
+    X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
+    assert_allclose(Net().fit(X, 100 * (X[:, 1] - X[:, 0]) + noise).coef_[:2], [-100, 100], rtol=0.1)
+
+
 def test_row_order_and_standardized_units_do_not_matter():
     X, y, _ = sample(60, 70, bad=5)
     units = np.geomspace(1e-50, 1e50, 70)

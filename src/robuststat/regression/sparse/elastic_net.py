@@ -97,7 +97,7 @@ class StabilizedElasticNet(SparseRegressor):
     standardize : bool, default False
         b is `coef_` times each feature's standard deviation over the clean rows.
     cv : int, splitter or list of splits, optional
-        Tune alpha on these folds, in place of approximate leave-one-out.
+        Tune alpha on these folds, in place of five that need no seed.
 
     Attributes
     ----------

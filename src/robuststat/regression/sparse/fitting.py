@@ -11,15 +11,15 @@ from robuststat import weights
 from robuststat._core.arguments import check_number
 from robuststat._core.segments import Segments
 from robuststat._core.workers import count_workers
-from robuststat.regression.batch import Batch, Floats
+from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.estimator import LinearRegressor
 from robuststat.regression.fitting import Outcome
 from robuststat.regression.inputs import as_precision, auto_or_number, check_count, check_flag
-from robuststat.regression.loop import Loop, Settings
+from robuststat.regression.loop import DAMP_AFTER, Loop, Settings
 from robuststat.regression.printed import uniform_start
 from robuststat.regression.sparse.solver import SparseSolver
 from robuststat.regression.sparse.start import find_start
-from robuststat.regression.sparse.tuning import tune
+from robuststat.regression.sparse.tuning import default_folds, tune
 from robuststat.regression.tails import harshen
 from robuststat.regression.tuning import Folds
 
@@ -46,6 +46,15 @@ class Data:
                 self.X, np.ascontiguousarray(labels), segments,
                 rows=self.rows, precision=precision, intercept=self.intercept,
             )  # fmt: skip
+
+
+class _SparseLoop(Loop):
+    """A row can bring in the column that condemns it, and so take turns for ever. In the end it may stay."""
+
+    def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
+        if iteration >= 2 * DAMP_AFTER:
+            proposed = np.maximum(proposed, self.weights)
+        super()._adopt(z, proposed, iteration, drift, active)
 
 
 class SparseRegressor(LinearRegressor):
@@ -87,11 +96,12 @@ class SparseRegressor(LinearRegressor):
         )
         start = uniform_start(solver.batch) if harshness == 0 else find_start(solver)
         solver.set_units(start.typical)
+        folds = folds or default_folds(solver, start.weights)
         curves = [tune(solver, start.weights, start.far, folds)] if tuned or harshness != 0 else []
         like_linear: Any = solver
         if harshness == 0:
             return Outcome(like_linear, start, None, curves)
-        loop = Loop(solver, start, settings)
+        loop = _SparseLoop(solver, start, settings)
         loop.run(function.half_point / start.cut if harshness is None else np.array([harshness]))
         recentring = harshen(loop, like_linear) if tails and harshness is None else None
         return Outcome(like_linear, start, loop, curves if tuned else [], recentring)

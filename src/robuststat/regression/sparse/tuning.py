@@ -1,16 +1,16 @@
 """The choice of alpha. Strengths come down from the ceiling until weaker ones hold no promise."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from robuststat.regression.batch import SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER, Floats, Mask
+from robuststat.regression.batch import Floats, Mask, sample_size
 from robuststat.regression.least_squares import TuningCurve
 from robuststat.regression.sparse.problem import ROUGH
 from robuststat.regression.sparse.solver import SparseSolver
 from robuststat.regression.tuning import Folds
 
 PER_DECADE, MAX_DECADES = 12, 24
-SMOOTHING = 0.1  # decades
+FOLDS = 5
+CAUTION = 2.0  # standard errors added to leave-one-out's log, or a near interpolation wins by luck
 SATURATED = 0.9  # degrees of freedom for each row, beyond which leverage says little
 RISE, EXTRA_DOF = (
     1.1,
@@ -22,9 +22,22 @@ SETTLED = 1e-5  # if none would gain this many, weaker penalties change nothing
 EXACT_FIT = 1e-14  # of the labels' sum of squares
 
 
-def _smoothed(errors: Floats, width: float) -> Floats:
-    """Average out the jumps that leverage makes whenever a column enters."""
-    return np.exp(gaussian_filter1d(np.log(np.maximum(errors, 1e-300)), width, mode="nearest"))
+def _has_many_rows(solver: SparseSolver, weights: Floats) -> bool:
+    return bool(weights.sum() > sample_size(solver.batch.width))
+
+
+def default_folds(solver: SparseSolver, weights: Floats) -> Folds | None:
+    """Deal the rows out in the order of their labels, so that their own order does not matter.
+
+    Leverage jumps whenever a column enters, which now and then misleads leave-one-out by a wide margin.
+    With many rows it does not, and no folds are needed.
+    """
+    rows = np.flatnonzero(weights)
+    if _has_many_rows(solver, weights) or len(rows) < 2 * FOLDS:
+        return None
+    fold = np.full(len(weights), -1)
+    fold[rows[np.argsort(solver.batch.labels[rows], kind="stable")]] = np.arange(len(rows)) % FOLDS
+    return [(fold != k, fold == k) for k in range(FOLDS)]
 
 
 class _HeldOut:
@@ -59,11 +72,16 @@ def tune(
     held_out = None if folds is None else _HeldOut(solver, weights, scored, folds)
     posed, count = solver.weigh(weights), float(weights.sum())
     problem, coef = posed.problem, solver.coef
-    many = count > max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * solver.batch.width)
+    many = _has_many_rows(solver, weights)
     alphas = solver.ceiling(posed) * 10 ** -(np.arange(MAX_DECADES * per_decade) / per_decade)
     scale = 1 / np.where(problem.lengths > 0, problem.lengths, np.inf)
     varying = problem.lengths[problem.lengths > 0]
     even = not varying.size or np.quantile(varying, 0.9) < UNEVEN * np.quantile(varying, 0.1)
+    # Columns that work only together enter late too, and least squares tells whether there are any.
+    unpenalised, spare = np.inf, count - solver.batch.width
+    if spare > EXTRA_DOF:
+        problem.minimise(coef, 0, 0)
+        unpenalised = np.square(problem.y - problem.X @ coef).sum() * count / spare**2
     coef[:] = 0
     errors: list[float] = []
     least, best_dof, best_coef = np.inf, 0.0, coef.copy()
@@ -80,20 +98,21 @@ def tune(
                 1 + weights * solver.leverage(weights)
             )
             dof, error = solver.dof[0], np.mean((weights * deleted**2)[scored])
+            error *= np.exp(CAUTION * np.sqrt(2 / max(count - dof, 0.1)))
         if held_out is not None and held_out.folds:
             error = held_out.error(alpha)
         errors.append(error)
         if error < least:
             least, best_dof, best_coef = error, dof, coef.copy()
         gain, variance = np.square(r @ problem.X * scale).max(), r @ r / max(count - dof, 1)
-        overfits = even and error > RISE * least and dof > best_dof + max(EXTRA_DOF, best_dof / 2)
+        overfits = (
+            even and min(error, unpenalised) > RISE * least and dof > best_dof + max(EXTRA_DOF, best_dof / 2)
+        )
         promising = 2 * np.log(len(coef)) + STRIKING if overfits else SETTLED
         if gain <= promising * variance or r @ r <= EXACT_FIT * problem.size**2:
             break
         if dof > SATURATED * count and count <= solver.batch.width:
             break
     curve = TuningCurve(alphas[: len(errors)], np.array(errors))
-    if held_out is None and not many:
-        curve = TuningCurve(curve.alphas, _smoothed(curve.errors, SMOOTHING * per_decade))
     solver.alpha[0], coef[:] = curve.best, best_coef
     return curve

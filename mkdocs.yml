@@ -24,4 +24,5 @@ nav:
   - Regression: [regression.md, sparse.md, inference.md, many.md, plugins.md, model-selection.md, plots.md]
   - Scaling out: [streams.md, dask.md]
   - R: r.md
+  - Theory: [bounds.md, datasets.md]
   - Reference: [moving.md, api.md, methods.md, performance.md, formats.md, architecture.md]

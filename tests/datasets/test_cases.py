@@ -91,6 +91,14 @@ def test_the_penalised_baselines_solve_their_objectives_at_a_strength_of_the_gri
         assert 5 < distance.argmin() < 20
 
 
+def test_small_units_do_not_pass_for_rounding():
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y, units = X @ [1, 2, 3], np.array([1e-9, 1, 1e9])
+    np.testing.assert_allclose(fit_baseline("ols", X * units, y) * units, [1, 2, 3])
+    lasso = Lasso(ALPHAS[0] / 800, fit_intercept=False, tol=1e-12).fit(X / 1e4, y / 1e4)
+    np.testing.assert_allclose(fit_baseline("lasso", X / 1e4, y / 1e4), lasso.coef_, rtol=1e-6)
+
+
 @pytest.mark.parametrize("name", BASELINES)
 def test_baselines_bear_repeated_and_empty_columns(name):
     x = np.random.default_rng(0).normal(size=40)

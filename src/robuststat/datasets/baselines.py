@@ -25,7 +25,10 @@ def _spectrum(X: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _ols(X: Floats, y: Floats) -> Floats:
-    return np.asarray(np.linalg.lstsq(X, y)[0], np.float64)[:, None]
+    unit = np.abs(X).max(axis=0)
+    unit[unit == 0] = 1  # rank is judged in these units, so that no small column passes for rounding
+    slopes, _, rank, _ = np.linalg.lstsq(X / unit, y)
+    return np.asarray(slopes / unit if rank == len(unit) else np.linalg.lstsq(X, y)[0], np.float64)[:, None]
 
 
 def _ridge(X: Floats, y: Floats) -> Floats:
@@ -37,11 +40,14 @@ def _lasso(X: Floats, y: Floats) -> Floats:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import lars_path
 
+    unit = min(np.abs(y @ X).max() / len(X), 1) or 1  # lars_path stops at an absolute strength of 1e-7
+    steps = LARS_STEPS * min(X.shape)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the path ends early once the fit is exact
-        knots, _, path = lars_path(X, y, Gram="auto", method="lasso", max_iter=LARS_STEPS * min(X.shape))
+        knots, _, path = lars_path(X, y / unit, Gram="auto", method="lasso", max_iter=steps)
     # scikit-learn divides the squared error by twice the rows. The path is linear between its knots.
-    return np.array([np.interp(ALPHAS / (2 * len(X)), knots[::-1], slopes[::-1]) for slopes in path])
+    strengths = ALPHAS / (2 * len(X) * unit)
+    return unit * np.array([np.interp(strengths, knots[::-1], slopes[::-1]) for slopes in path])
 
 
 def _pca(X: Floats, y: Floats) -> Floats:

@@ -107,7 +107,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, help="how many to average over (default 20)")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES, metavar="CASE")
-    parser.add_argument("--quick", action="store_true", help="one seed, 2 folds, 2,000 test rows, one of ours")
+    parser.add_argument(
+        "--quick", action="store_true", help="one seed, 2 folds, 2,000 test rows, one of ours"
+    )
     options = parser.parse_args()
     seeds = (1 if options.quick else 20) if options.seeds is None else options.seeds
     if seeds < 1:

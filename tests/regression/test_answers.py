@@ -187,3 +187,16 @@ def test_a_huge_row_that_nothing_contradicts_drowns_no_other(where):
     fit = rs.StabilizedRidge().fit(X, y)
     assert abs(fit.coef_[0] - 2) < 0.2
     assert 0.8 < fit.scale_ < 1.2
+
+
+def test_tuning_interpolates_noise_less_than_plain_leave_one_out_when_rows_equal_features():
+    from sklearn.linear_model import RidgeCV
+
+    errors = np.zeros(2)
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        X, coef = rng.normal(size=(60, 60)), 0.6 * 0.8 ** np.arange(60)
+        y = X @ coef + 0.3 * rng.normal(size=60)
+        fits = rs.GeneralizedRidge(standardize=False).fit(X, y), RidgeCV(np.logspace(-4, 5, 37)).fit(X, y)
+        errors += [np.sum((fit.coef_ - coef) ** 2) for fit in fits]
+    assert errors[0] < 0.85 * errors[1]

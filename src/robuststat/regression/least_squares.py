@@ -25,11 +25,13 @@ class TuningCurve:
 
     alphas: Floats
     errors: Floats
+    caution: Floats | float = 1.0  # a factor on the errors that are too noisy to take at face value
 
     @property
     def best(self) -> float:
         """The strength of least error."""
-        return float(self.alphas[np.argmin(np.where(np.isnan(self.errors), np.inf, self.errors))])
+        errors = self.errors * self.caution
+        return float(self.alphas[np.argmin(np.where(np.isnan(errors), np.inf, errors))])
 
 
 def strengths(gram_diagonal: Floats, penalty_diagonal: Floats, per_decade: int = 4) -> tuple[Floats, float]:
@@ -152,9 +154,10 @@ class LeastSquares:
             slack = dgemm(-1, rows * rows, 1 / stiffness)
             slack += 1
             errors /= np.maximum(slack, 1e-12, out=slack)
+            caution = _caution(slack) if 4 * width > 3 * len(root) > 0 else 1.0
             if (far := far[scored]).any():
                 errors[far] *= np.sqrt(slack[far, :1])
-            return TuningCurve(alphas, np.einsum("ij,ij->j", errors, errors) / max(len(root), 1))
+            return TuningCurve(alphas, np.einsum("ij,ij->j", errors, errors) / max(len(root), 1), caution)
 
         # Errors are counted from those of the weakest fit, as differences of large sums would cancel.
         coef, data = pull / stiffness, (1 - share)[:, None]
@@ -167,6 +170,16 @@ class LeastSquares:
         )
         count = weights.sum()
         return TuningCurve(alphas, squares / count / (1 - (data / stiffness).sum(0) / count) ** 2)
+
+
+def _caution(slack: Floats) -> Floats:
+    """Mark up the errors of fits that leave under a quarter of the degrees of freedom.
+
+    Their leave-one-out errors all stem from the few residuals that are left, and are small by luck
+    often enough to choose a fit that nearly interpolates the noise.
+    """
+    left = np.maximum(slack.sum(0), 0.5)
+    return 1 + 2 * np.maximum(1 / left - 4 / len(slack), 0)
 
 
 _ONE = Segments([1], 1)

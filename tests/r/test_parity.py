@@ -22,6 +22,8 @@ COUNTERPARTS = {
     "StabilizedKernelRidge": "rs_kernel_ridge",
     "StabilizedElasticNet": "rs_elastic_net",
     "SubsetSelection": "rs_subset",
+    "ImpatientRegressor": "rs_impatient",
+    "ImpatientClassifier": "rs_impatient_classifier",
     "StructuralRiskMinimizer": "rs_structural_risk",
     "StabilizedSearchCV": "rs_search_cv",
     "stabilized_cv_error": "rs_cv_error",

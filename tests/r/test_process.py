@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +15,11 @@ from tests import r
 from tests.r.conftest import Runner
 
 SCRIPTS = {
-    "printing": "x <- 1:3; x; invisible(2); message('é'); interactive(); commandArgs(TRUE); readLines('stdin')",
+    "printing": "1:3; invisible(2); message('é'); interactive(); commandArgs(TRUE); readLines('stdin')",
     "warnings": "f <- function() warning('late')\nf()\nprint(1)",
     "error": "print(1)\nf <- function() stop('no')\nf()\nprint(2)",
     "syntax": "print(1)\n1 +* 2",
-    "quit": ".Last <- function() cat('last'); reg.finalizer(globalenv(), function(e) cat('end'), TRUE); quit(status = 7)",
+    "quit": ".Last <- \\() cat('last'); reg.finalizer(globalenv(), \\(e) cat('end'), TRUE); q(status = 7)",
     "recursion": "f <- function() f(); inherits(try(f(), silent = TRUE), 'try-error')",
     "environment": "R.home('share'); .libPaths(); Sys.getenv('RPY2_CFFI_MODE'); solve(2); is(1, 'numeric')",
 }
@@ -61,13 +62,15 @@ def test_ctrl_c_stops_the_script_through_try(transport, where):
         cat(tryCatch(busy(), interrupt = function(condition) rs_mean(1:3)), "\\n")
         try(busy()); cat("swallowed")"""
     with transport.start("-e", code) as process:
+        (watchdog := threading.Timer(30, process.kill)).start()
         try:
             for expected in (["ready"], ["2", "ready"]):
                 assert [process.stdout.readline().strip() for _ in expected] == expected
                 time.sleep(0.3)
                 process.send_signal(signal.SIGINT)
-            output, errors = process.communicate(timeout=30)
+            output, errors = process.communicate()
         finally:
+            watchdog.cancel()
             process.kill()
     assert (process.returncode, output.strip(), "Error" in errors) == (1, "", False)
 

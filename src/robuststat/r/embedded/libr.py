@@ -1,4 +1,4 @@
-"""Loads R's shared library through rpy2. NumPy must not be loaded first: conda's R needs its own C++ library."""
+"""Loads R's library through rpy2. NumPy must come later, because conda's R needs its own C++ library."""
 
 import ctypes
 import os

@@ -4,55 +4,29 @@ It uses rpy2's binding of R's C interface directly. rpy2's own start-up would ta
 from R, and its objects cost more to make than a small call may take.
 """
 
-import ctypes
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import Any
 
+from robuststat.r.embedded.interrupts import in_python
 from robuststat.r.embedded.libr import ffi, r
 
-_set_handler = ctypes.CDLL(None).signal
-_set_handler.restype, _set_handler.argtypes = ctypes.c_void_p, [ctypes.c_int, ctypes.c_void_p]
-_get_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
 
+def _answer(name: Any, arguments: Any) -> Any:
+    """Answer one call from R. It must not raise, so a failure of the transport itself is a string."""
+    try:
+        # Ctrl-C waits for these imports, because a half-imported NumPy cannot be imported again.
+        from robuststat.r.embedded.sexp import from_r, to_r
+        from robuststat.r.entry import call
 
-class _Interrupts:
-    """Ctrl-C belongs to R, except while Python computes."""
-
-    def __init__(self) -> None:
-        signal.signal(signal.SIGINT, self._handle)
-        self._python, self.armed = _get_handler(signal.SIGINT), False
-
-    def _handle(self, number: int, frame: object) -> None:
-        if self.armed:
-            self.armed = False
-            raise KeyboardInterrupt
-        r.R_interrupts_pending = 1
-
-    def guard(self, name: Any, arguments: Any) -> Any:
-        """Answer one call from R. It must not raise."""
-        previous, was_armed = _set_handler(signal.SIGINT, self._python), self.armed
         try:
-            # Imports are not interrupted, because a half-imported NumPy cannot be imported again.
-            from robuststat.r.embedded.sexp import from_r, to_r
-            from robuststat.r.entry import call
-
-            try:
-                try:
-                    self.armed = True
-                    reply = call(from_r(name), from_r(arguments))
-                finally:
-                    self.armed = False
-                return to_r(reply)
-            except KeyboardInterrupt:
-                return to_r({"interrupted": True})
-        except Exception as error:
-            return r.Rf_mkString(f"{type(error).__name__}: {error}".encode(errors="replace"))
-        finally:
-            _set_handler(signal.SIGINT, previous)
-            self.armed = was_armed
+            reply = in_python(call, from_r(name), from_r(arguments))
+        except KeyboardInterrupt:
+            reply = {"interrupted": True}
+        return to_r(reply)
+    except Exception as error:
+        return r.Rf_mkString(f"{type(error).__name__}: {error}".encode(errors="replace"))
 
 
 def _text(path: Path) -> Any:
@@ -61,7 +35,7 @@ def _text(path: Path) -> Any:
 
 def run(options: list[str], sources: Path) -> None:
     """Start R with these options, attach the package in `sources`, and run. R then ends the process."""
-    entry = ffi.callback("SEXP(SEXP, SEXP)", _Interrupts().guard)  # alive for as long as this frame
+    entry = ffi.callback("SEXP(SEXP, SEXP)", _answer)  # alive for as long as this frame
     program = Path(os.environ["R_HOME"], "bin", "exec", "R")
     argv = [ffi.new("char[]", os.fsencode(option)) for option in [program, *options]]
     pointers = ffi.new("char *[]", [*argv, ffi.NULL])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from robuststat.r.embedded.interrupts import in_r
 from robuststat.r.embedded.libr import ffi, r
 
 # R's codes for its types, from Rinternals.h.
@@ -25,7 +26,8 @@ class _Closure:
     def __call__(self, first: Any, second: Any) -> Any:
         both = r.Rf_protect(to_r((first, second)))
         try:
-            return from_r(_evaluate(r.Rf_lang3(self._function, r.VECTOR_ELT(both, 0), r.VECTOR_ELT(both, 1))))
+            call = r.Rf_lang3(self._function, r.VECTOR_ELT(both, 0), r.VECTOR_ELT(both, 1))
+            return from_r(in_r(_evaluate, call))
         except RuntimeError:
             raise RuntimeError("An R function left by a jump, in place of returning.") from None
         finally:

@@ -110,10 +110,11 @@ class KernelSearch:
         """Set `gamma`, `solver` and, unless harshness is 0, `loop`."""
         plan, shifted = self.plan, True
         for _ in range(ROUNDS):
-            before = self.keep
+            before, gamma = self.keep, self.gamma
             if plan.pilots:
                 self._tune_gamma(scan=shifted)
-            self._use_features(SEARCH_RANK if plan.landmarks is None else plan.landmarks)
+            if self.solver is None or not np.array_equal(gamma, self.gamma):
+                self._use_features(SEARCH_RANK if plan.landmarks is None else plan.landmarks)
             error = self.solver.tune(before).errors.min()
             if self.screen is None or not self.solver.features.definite:
                 break

@@ -1,12 +1,14 @@
 """One kernel fit's choices: gamma, alpha and the robustness weights."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from robuststat._core.blas_threads import single_threaded_blas
 from robuststat._core.segments import Segments
 from robuststat._core.workers import count_workers
 from robuststat.regression.batch import Batch, Floats, Mask
@@ -108,6 +110,20 @@ class KernelSearch:
 
     def run(self) -> None:
         """Set `gamma`, `solver` and, unless harshness is 0, `loop`."""
+        plan = self.plan
+        with single_threaded_blas() if len(self.gram) <= REFERENCE_ROWS else nullcontext():
+            self._tune_and_screen()
+        if plan.landmarks is None and not self.solver.features.complete:
+            self._go_exact()
+        if self.screen is not None:
+            start = self.screen.revise(self.solver)
+            self.loop = Loop(self.solver, start, plan.settings)
+            automatic = plan.settings.function.half_point / start.cut
+            self.loop.run(automatic if plan.harshness is None else np.array([plan.harshness]))
+        if plan.pilots and plan.alpha is not None:
+            self._suit_gamma(plan.alpha)
+
+    def _tune_and_screen(self) -> None:
         plan, shifted = self.plan, True
         for _ in range(ROUNDS):
             before, gamma = self.keep, self.gamma
@@ -123,15 +139,6 @@ class KernelSearch:
             shifted = not 0.5 * error <= after <= 2 * error
             if 0.9 * error <= after <= 1.1 * error:
                 break
-        if plan.landmarks is None and not self.solver.features.complete:
-            self._go_exact()
-        if self.screen is not None:
-            start = self.screen.revise(self.solver)
-            self.loop = Loop(self.solver, start, plan.settings)
-            automatic = plan.settings.function.half_point / start.cut
-            self.loop.run(automatic if plan.harshness is None else np.array([plan.harshness]))
-        if plan.pilots and plan.alpha is not None:
-            self._suit_gamma(plan.alpha)
 
     def _settle(self, screen: Screen) -> bool:
         """Revise the kept rows until they stay, and tell whether any changed."""
@@ -170,6 +177,7 @@ class KernelSearch:
         solver.alpha = alpha / batch.mean_precision[0]
         return deleted_error(solver, everyone)
 
+    @single_threaded_blas()
     def _tune_gamma(self, scan: bool, alpha: float | None = None) -> None:
         if scan:
             rows, batch = self._sample(SCAN_ROWS)

@@ -2,15 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robuststat as rs
+from tests.conformance import with_checks
 
 X = np.random.default_rng(0).normal(size=(100, 3))
 X[0], X[1] = [1e4, np.nan, -np.inf], [-1e4, np.inf, 1e4]
 
 
-@parametrize_with_checks([rs.OutlierClipper(), rs.OutlierClipper(rs.Winsorize(side="upper"))])
+@with_checks([rs.OutlierClipper(), rs.OutlierClipper(rs.Winsorize(side="upper"))])
 def test_scikit_learn_conformance(estimator, check):
     check(estimator)
 

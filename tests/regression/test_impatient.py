@@ -15,10 +15,10 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robuststat as rs
 from robuststat.regression.impatient import losses
+from tests.conformance import with_checks
 from tests.regression.scenarios import SCENARIOS, Scenario, dirty, factor
 
 Regressor, Classifier = rs.ImpatientRegressor, rs.ImpatientClassifier
@@ -30,7 +30,7 @@ def linear(rows=300, columns=6, noise=0.3, seed=0):
     return X, 2 + X @ coef + noise * rng.normal(size=rows), coef
 
 
-@parametrize_with_checks(
+@with_checks(
     [Regressor(), Classifier(cv=3), Regressor(kernel="rbf", gamma=0.1, cv=3, tol=0.01)],
 )
 def test_estimator_checks(estimator, check):

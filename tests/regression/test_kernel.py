@@ -12,12 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import kernel_metrics, rbf_kernel
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robuststat as rs
 from robuststat._core import dual_updates
 from robuststat.regression.kernel.dual import DualSolver
 from robuststat.regression.kernel.search import labels_batch
+from tests.conformance import with_checks
 
 Model = rs.StabilizedKernelRidge
 GRID = np.linspace(-2.8, 2.8, 200)[:, None]
@@ -56,10 +56,9 @@ def expected_failures(model):
     return {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts of rows"}
 
 
-@parametrize_with_checks(
+@with_checks(
     [Model(), Model(gamma=0.1, alpha=0.1, harshness=0)],
     expected_failed_checks=expected_failures,
-    xfail_strict=False,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -12,15 +12,15 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robuststat as rs
+from tests.conformance import with_checks
 from tests.regression.test_sparse import sample
 
 REPEATS = "weights are precisions, not counts of rows"
 
 
-@parametrize_with_checks(
+@with_checks(
     [
         rs.SubsetSelection(),
         rs.StructuralRiskMinimizer(alpha=0.001, max_subtrees=4),

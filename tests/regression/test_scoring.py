@@ -3,10 +3,10 @@ import pytest
 from sklearn.linear_model import HuberRegressor, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robuststat as rs
 from robuststat.regression.scoring import stabilized_error
+from tests.conformance import with_checks
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(100, 3))
@@ -45,6 +45,6 @@ def test_failed_predictions_cannot_win():
     assert np.isnan(missing)
 
 
-@parametrize_with_checks([rs.StabilizedSearchCV(Ridge(), {"alpha": [0.1, 1]}, cv=2)])
+@with_checks([rs.StabilizedSearchCV(Ridge(), {"alpha": [0.1, 1]}, cv=2)])
 def test_scikit_learn_conformance(estimator, check):
     check(estimator)

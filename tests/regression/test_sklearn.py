@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robuststat as rs
+from tests.conformance import with_checks
 from tests.regression.scenarios import dirty
 
 
@@ -22,15 +22,14 @@ def expected_failures(model):
     return {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts of rows"}
 
 
-@parametrize_with_checks(
+@with_checks(
     [
         rs.StabilizedRidge(),
         rs.StabilizedRidge(1.0, harshness=0),
         rs.GeneralizedRidge(),
         rs.GeneralizedRidge(1.0, standardize=False),
     ],
-    expected_failed_checks=expected_failures,
-    xfail_strict=False,  # the check's data are so wide that a tuned fit may interpolate, and pass
+    expected_failed_checks=expected_failures,  # the check's data are so wide that a tuned fit may interpolate, and pass
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

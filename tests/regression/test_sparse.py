@@ -12,12 +12,12 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNet, LassoCV, LinearRegression, Ridge, lasso_path
 from sklearn.model_selection import KFold, cross_val_predict
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import robuststat as rs
 from robuststat._core import descent
 from robuststat.regression.sparse import problem
 from robuststat.regression.sparse.norms import FusedLasso, GroupLasso, Lasso
+from tests.conformance import with_checks
 
 Net = rs.StabilizedElasticNet
 SHAPES = [(30, 50), (40, 12), (120, 8)]
@@ -42,9 +42,7 @@ def expected_failures(model):
     return {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts of rows"}
 
 
-@parametrize_with_checks(
-    [Net(), Net(0.01, harshness=0, fusion=0.5)], expected_failed_checks=expected_failures, xfail_strict=False
-)
+@with_checks([Net(), Net(0.01, harshness=0, fusion=0.5)], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

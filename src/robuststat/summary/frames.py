@@ -303,7 +303,7 @@ class NarwhalsFrame(Frame):
         dtype = self.dtypes[position]
         if dtype == self._narwhals.Unknown:  # as is a column of nothing but nulls
             return bool(self._series(position).null_count() == self.rows)
-        return bool(dtype.is_numeric() or dtype.is_boolean())
+        return bool(dtype.is_numeric() or dtype == self._narwhals.Boolean)
 
     def column(self, position: int) -> Array:
         series, dtype, nw = self._series(position), self.dtypes[position], self._narwhals

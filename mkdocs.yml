@@ -21,8 +21,9 @@ plugins:
 nav:
   - index.md
   - Summaries: [summaries.md, rules.md, custom-rules.md, groups.md, covariance.md]
-  - Regression: [regression.md, sparse.md, inference.md, many.md, plugins.md, model-selection.md, plots.md]
-  - Scaling out: [streams.md, dask.md]
+  - Regression: [regression.md, inference.md, many.md, plugins.md, model-selection.md, plots.md]
+  - More models: [kernel.md, sparse.md, impatient.md]
+  - Scaling out: [streams.md, dask.md, cli.md]
   - R: r.md
   - Theory: [bounds.md, datasets.md]
   - Reference: [moving.md, api.md, methods.md, performance.md, formats.md, architecture.md]

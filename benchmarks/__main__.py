@@ -3,11 +3,11 @@
 import argparse
 import sys
 
-from benchmarks import groups, impatient, inference, kernel, r, regression, report, sparse, summary
+from benchmarks import cli, groups, impatient, inference, kernel, r, regression, report, sparse, summary
 from benchmarks.harness import STATISTICS, Row, Settings
 
 # Each has cases(settings), and PACKAGES, whose versions the report states.
-SUITES = [summary, groups, regression, kernel, inference, sparse, impatient, r]
+SUITES = [summary, groups, regression, kernel, inference, sparse, impatient, r, cli]
 
 
 def main() -> int:

@@ -9,12 +9,12 @@ from robuststat.inference.many import fit_many as fit_many
 from robuststat.inference.result import LinearFit as LinearFit
 from robuststat.inference.single import lm_fit as lm_fit
 from robuststat.regression.clipper import OutlierClipper as OutlierClipper
+from robuststat.regression.impatient.estimators import ImpatientClassifier as ImpatientClassifier
+from robuststat.regression.impatient.estimators import ImpatientRegressor as ImpatientRegressor
 from robuststat.regression.kernel.estimator import StabilizedKernelRidge as StabilizedKernelRidge
 from robuststat.regression.kernel.identities import removal_penalty as removal_penalty
 from robuststat.regression.kernel.identities import to_feature_penalty as to_feature_penalty
 from robuststat.regression.kernel.identities import to_point_penalty as to_point_penalty
-from robuststat.regression.impatient.estimators import ImpatientClassifier as ImpatientClassifier
-from robuststat.regression.impatient.estimators import ImpatientRegressor as ImpatientRegressor
 from robuststat.regression.ridge import GeneralizedRidge as GeneralizedRidge
 from robuststat.regression.ridge import StabilizedRidge as StabilizedRidge
 from robuststat.regression.scoring import StabilizedSearchCV as StabilizedSearchCV

@@ -29,7 +29,8 @@ def expected_failures(model):
         rs.GeneralizedRidge(),
         rs.GeneralizedRidge(1.0, standardize=False),
     ],
-    expected_failed_checks=expected_failures,  # the check's data are so wide that a tuned fit may interpolate, and pass
+    # The check's data are so wide that a tuned fit may interpolate, and pass.
+    expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

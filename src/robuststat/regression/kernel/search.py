@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from robuststat._core.blas_threads import single_threaded_blas
+from robuststat._core.blas import one_blas_thread
 from robuststat._core.segments import Segments
 from robuststat._core.workers import count_workers
 from robuststat.regression.batch import Batch, Floats, Mask
@@ -111,7 +111,7 @@ class KernelSearch:
     def run(self) -> None:
         """Set `gamma`, `solver` and, unless harshness is 0, `loop`."""
         plan = self.plan
-        with single_threaded_blas() if len(self.gram) <= REFERENCE_ROWS else nullcontext():
+        with one_blas_thread() if len(self.gram) <= REFERENCE_ROWS else nullcontext():
             self._tune_and_screen()
         if plan.landmarks is None and not self.solver.features.complete:
             self._go_exact()
@@ -177,7 +177,7 @@ class KernelSearch:
         solver.alpha = alpha / batch.mean_precision[0]
         return deleted_error(solver, everyone)
 
-    @single_threaded_blas()
+    @one_blas_thread()
     def _tune_gamma(self, scan: bool, alpha: float | None = None) -> None:
         if scan:
             rows, batch = self._sample(SCAN_ROWS)

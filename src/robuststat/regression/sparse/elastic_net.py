@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from robuststat._core.arguments import check_number
+from robuststat._core.blas import one_blas_thread
 from robuststat._core.caller import warn
 from robuststat.regression.batch import Floats
 from robuststat.regression.estimator import robustness_attributes, tuning_attributes
@@ -165,6 +166,7 @@ class StabilizedElasticNet(SparseRegressor):
             solver = SparseSolver(batch, sparsity)
             yield solver, self._judge(solver, folds, tuned=tuned, tails=True)
 
+    @one_blas_thread()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit each target. `sample_weight` holds relative precisions, not counts of repeated rows."""
         alpha, data, fits = auto_or_number("alpha", self.alpha), self._data(X, y, sample_weight), []
@@ -178,6 +180,7 @@ class StabilizedElasticNet(SparseRegressor):
         self.converged_ &= np.array(solved) if data.y.ndim == 2 else solved[0]
         return self
 
+    @one_blas_thread()
     def path(self, X: Any, y: Any, sample_weight: Any = None, *, alphas: Any = 100) -> SparsePath:
         """Fit one target at many strengths, judging the rows once. The estimator itself is not changed.
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.blas import one_blas_thread
 from robuststat._core.subsets import best_subsets
 from robuststat.regression.batch import Floats, Mask
 from robuststat.regression.estimator import robustness_attributes
@@ -127,6 +128,7 @@ class SubsetSelection(SparseRegressor):
         self.max_iter = max_iter
         self.tol = tol
 
+    @one_blas_thread()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit each target. `sample_weight` holds relative precisions, not counts of repeated rows."""
         check_choice("search", self.search, ("auto", "exhaustive", "stepwise"))

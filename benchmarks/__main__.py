@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 
 from benchmarks import cli, groups, impatient, inference, kernel, r, regression, report, sparse, summary
 from benchmarks.harness import STATISTICS, Row, Settings
@@ -42,11 +43,18 @@ def main() -> int:
         groups.setdefault(group, []).extend(case.run(label))
 
     print(report.conditions(settings, dict.fromkeys(name for suite in SUITES for name in suite.PACKAGES)))
+    misses = [
+        replace(row, case=f"{group}: {row.case}")
+        for group, rows in groups.items()
+        for row in rows
+        if row.missed
+    ]
+    if misses:
+        print(f"\n### Missed targets, worst first\n\n{report.table(misses)}")
     for group, rows in groups.items():
         print(f"\n### {group}\n\n{report.table(rows)}")
-    missed = sum(row.missed for rows in groups.values() for row in rows)
-    print(f"Targets missed: {missed}", file=sys.stderr)
-    return int(options.check and missed > 0)
+    print(f"Targets missed: {len(misses)}", file=sys.stderr)
+    return int(options.check and bool(misses))
 
 
 if __name__ == "__main__":

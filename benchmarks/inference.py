@@ -73,7 +73,7 @@ def _against_r(settings: Settings, label: str) -> Iterator[Row]:
             times = race(_ours((X, Y)), Settings(settings.scale, 1))
             rounds.append([times["ours"], times["one"], seconds * Y.shape[1] / some.shape[1]])
     ours, one, theirs = map(STATISTICS[settings.statistic], zip(*rounds, strict=True))
-    yield Row(label, "s", ours, one, "MASS::rlm", theirs, 10)
+    yield Row(label, "s", ours, one, "MASS::rlm", theirs, 20)
 
 
 def _with_missing(settings: Settings, label: str) -> Iterator[Row]:

@@ -96,7 +96,7 @@ def _against_peers(shape: Shape, settings: Settings, label: str) -> Iterator[Row
             print("Skipped lmrob: R with robustbase was not found.", file=sys.stderr)
     targets = {
         "RidgeCV": None if shape == WIDE else 2,
-        "HuberRegressor": 2 if shape[0] >= 100_000 else None,
+        "HuberRegressor": 2,
         "lmrob": 10,
     }
     for peer in filter(times.__contains__, targets):

@@ -101,9 +101,21 @@ def _describe(layout: Layout, settings: Settings, label: str) -> list[Row]:
     return against(label, partial(rs.describe, x, axis), peers, x.size, settings)
 
 
+def _ordinary(length: int, axis: int, dtype: str, settings: Settings, label: str) -> list[Row]:
+    """Race NumPy's unguarded answer, on skewed data with a sentinel, which no other case uses."""
+    size = max(round(USUAL_SIZE * settings.scale) // length, 1) * length
+    size = min(size, round(10 * USUAL_SIZE * settings.scale))
+    x = np.random.default_rng(2).standard_gamma(9, size, np.dtype(dtype))
+    x[:: round(1 / OUTLIER_RATE) + 1] = -999
+    if length < size:
+        x = x.reshape((length, -1) if axis == 0 else (-1, length))
+    peers = {"np.mean + np.std": (partial(_mean_and_std, x, axis), 1)}
+    return against(label, partial(rs.describe, x, axis), peers, x.size, settings)
+
+
 def _mad_rule(layout: Layout, settings: Settings, label: str) -> list[Row]:
     x, axis = layout.sample(settings), layout.axis
-    peers = {'reducers, stdfunc="mad"': (_sigclip(x, axis, stdfunc="mad"), 2)}
+    peers = {'reducers, stdfunc="mad"': (_sigclip(x, axis, stdfunc="mad"), 3)}
     return against(label, partial(rs.describe, x, axis, rule="mad"), peers, x.size, settings)
 
 
@@ -111,7 +123,7 @@ def _median(layout: Layout, settings: Settings, label: str) -> list[Row]:
     import reducers
 
     x, axis = layout.sample(settings), layout.axis
-    peers = {"reducers.nanmedian": (partial(reducers.nanmedian, x, axis if x.ndim > 1 else None), 1)}
+    peers = {"reducers.nanmedian": (partial(reducers.nanmedian, x, axis if x.ndim > 1 else None), 2)}
     return against(label, partial(rs.median, x, axis), peers, x.size, settings)
 
 
@@ -201,3 +213,8 @@ def cases(settings: Settings) -> Iterator[Case]:
         name = f"{library}, {FRAME_COLUMNS} columns"
         yield Case(f"data frames/{name}", partial(_frame, library, settings))
         yield Case(f"memory/{name}", partial(_frame_memory, library, settings))
+    for dtype in ("float64", "float32"):
+        for length in (5, 50, 500, 50_000, 100_000_000):
+            for axis in (0, -1) if length < USUAL_SIZE else (-1,):
+                name = f"against NumPy/{dtype}, slices of {length:,}, axis {axis}"
+                yield Case(name, partial(_ordinary, length, axis, dtype, settings))

@@ -9,8 +9,10 @@ new_fit <- function(content, class) {
 check_fit <- function(fit) {
   if (!is.list(fit) || !identical(fit[["format"]], fit_format)) abort("This object is not a robuststat fit.")
   if (!isTRUE(fit[["version"]] <= fit_version)) {
-    abort("This fit has format version ", fit[["version"]], ", but this release reads up to ", fit_version,
-      "; upgrade robuststat.")
+    abort(
+      "This fit has format version ", fit[["version"]], ", but this release reads up to ", fit_version,
+      "; upgrade robuststat."
+    )
   }
   fit
 }

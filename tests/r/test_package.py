@@ -21,7 +21,7 @@ def sources(tmp_path):
 
 def test_suite_passes_over_rpy2(launcher, sources):
     r.environment(*SUGGESTED)
-    suite = 'testthat::test_dir("tests/testthat", "check", package = "robuststat", stop_on_warning = TRUE)'
+    suite = 'testthat::test_dir("tests/testthat", reporter = "check", package = "robuststat")'
     assert "WARN 0 | SKIP 0" in launcher.output("-e", suite, cwd=sources, EXPECTED_TRANSPORT="rpy2")
 
 

@@ -71,7 +71,7 @@ def apply_clipper(X: Any, rule: Any, learned: dict[str, Any]) -> Any:
     """Transform `X` with what `fit_clipper` returned."""
     from robuststat.summary.rules import resolve
 
-    clipper = rs.OutlierClipper(rule)
+    clipper: Any = rs.OutlierClipper(rule)
     vars(clipper).update({name: learned[name] for name in _CLIPPER_STATE}, _rule=resolve(rule))
     return clipper.transform(X)
 
@@ -90,7 +90,7 @@ def search(estimator: Any, candidates: list[dict[str, Any]], X: Any, y: Any, **o
     grid = [{name: [value] for name, value in candidate.items()} for candidate in candidates]
     params = options.pop("params")
     found = rs.StabilizedSearchCV(estimator, grid, **options).fit(X, y, **params)
-    errors = found.cv_results_["error"]
+    errors = np.asarray(found.cv_results_["error"])
     return {"errors": errors, "best": np.nanargmin(errors), "state": found.best_estimator_}
 
 

@@ -55,7 +55,8 @@ def _object(value: Any) -> Any:
     if isinstance(value, Plugin):
         return {"name": value.name, "params": export(value.params)}
     if dataclasses.is_dataclass(value):
-        return {name: export(getattr(value, name)) for name in _public_names(type(value))}
+        kind: Any = type(value)
+        return {name: export(getattr(value, name)) for name in _public_names(kind)}
     if hasattr(value, "columns"):
         return {str(name): export(np.asarray(value[name])) for name in value.columns}
     return repr(value)

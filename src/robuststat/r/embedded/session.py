@@ -37,7 +37,7 @@ def run(options: list[str], sources: Path) -> None:
     """Start R with these options, attach the package in `sources`, and run. R then ends the process."""
     entry = ffi.callback("SEXP(SEXP, SEXP)", _answer)  # alive for as long as this frame
     program = Path(os.environ["R_HOME"], "bin", "exec", "R")
-    argv = [ffi.new("char[]", os.fsencode(option)) for option in [program, *options]]
+    argv = [ffi.new("char[]", os.fsencode(option)) for option in [str(program), *options]]
     pointers = ffi.new("char *[]", [*argv, ffi.NULL])
     sys.stdout.flush()
     r.Rf_initialize_R(len(argv), pointers)

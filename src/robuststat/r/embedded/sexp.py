@@ -48,7 +48,7 @@ def _evaluate(call: Any) -> Any:
 
 def _view(vector: Any, code: int, shape: Any) -> Any:
     pointer, dtype = _STORAGE[code]
-    size = math.prod(shape) * dtype().itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     return np.ndarray(shape, dtype, ffi.buffer(pointer(vector), size) if size else None, order="F")
 
 

@@ -203,3 +203,11 @@ def test_bad_input_is_named(arguments, message):
     X, Y = dirty()
     with pytest.raises((TypeError, ValueError), match=message):
         rs.fit_many(**{"X": X, "Y": Y} | arguments)
+
+
+def test_several_columns_of_x_as_keys():
+    X, Y = dirty(missing=0)
+    frame = pd.DataFrame({"a": X[:, 0], "shop": ["n", "s"] * 30, "year": np.arange(60) // 30})
+    fits = rs.fit_many(frame, Y[:, 0], by=["shop", "year"])
+    assert fits.terms == ["Intercept", "a"]
+    assert_allclose(fits.params[1], rs.fit_many(X[30::2, 0], Y[30::2, 0]).params[0])

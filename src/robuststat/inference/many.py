@@ -16,10 +16,11 @@ from robuststat._core.workers import count_workers
 from robuststat.inference.estimates import INFINITE, NO_DATA, OK, STATUSES, estimate
 from robuststat.inference.fits import Fits
 from robuststat.inference.options import Options, check_options
+from robuststat.inference.rows import read_matrix
 from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.inputs import as_matrix, as_precision, check_finite, check_flag
-from robuststat.summary.arrays import Array, as_array
-from robuststat.summary.frames import Frame, as_frame
+from robuststat.summary.arrays import Array
+from robuststat.summary.frames import as_frame
 from robuststat.summary.keys import find_groups
 
 BLOCK_ROWS = 1 << 17  # rows fitted together: enough to keep threads busy, and few enough to stay in cache
@@ -64,7 +65,7 @@ def fit_many(
     X : array or frame of shape (rows, columns), or (rows,)
         The features, without a column of ones. Rows with NaN are left out of every fit.
     Y : array, masked array or frame of shape (rows, responses), or (rows,)
-    by : array or series of shape (rows,), or a column name of X, optional
+    by : array or series of shape (rows,), column name of X, or a list of those, optional
         Fit one regression for each key, in sorted order. `Y` must then be a single response.
     weights : array of shape (rows,) or like `Y`, optional
         Relative precisions.
@@ -90,19 +91,14 @@ def fit_many(
     """
     options = check_options(alpha, harshness, weight_function, cov_type, groups is not None, max_iter)
     intercept, x_frame, y_frame = check_flag("fit_intercept", fit_intercept), as_frame(X), as_frame(Y)
-    leave_out = None
-    if isinstance(by, str) and x_frame is not None and not x_frame.is_series:
-        leave_out = x_frame.position(by, "by")
-        by = x_frame.native[by]
+    found = None
     if x_frame is not None:
-        Y, by, weights, groups = (
-            x_frame.rows_like(value, name)
-            for value, name in [(Y, "Y"), (by, "by"), (weights, "weights"), (groups, "groups")]
-        )
+        Y, weights, groups = map(x_frame.rows_like, (Y, weights, groups), ("Y", "weights", "groups"))
         y_frame = as_frame(Y)
-    X, hidden, terms = _read_matrix(X, x_frame, "X", leave_out)
+        found = None if by is None else find_groups(by, x_frame.rows, "by", x_frame, workers)
+    X, hidden, terms = read_matrix(X, x_frame, "X", () if found is None else found.positions)
     X = as_matrix(X if hidden is None else np.where(hidden, np.nan, X))
-    Y, masked, responses = _read_matrix(Y, y_frame, "Y", None)
+    Y, masked, responses = read_matrix(Y, y_frame, "Y")
     if len(X) != len(Y):
         raise ValueError(
             f"X has {len(X):,} rows, but Y has {len(Y):,}. Y takes one column for each response."
@@ -123,7 +119,7 @@ def fit_many(
     elif Y.shape[1] != 1:
         raise ValueError(f"With by, Y must be a single response, but it has {Y.shape[1]} columns.")
     else:
-        found = find_groups(by, len(X), "by")
+        found = found or find_groups(by, len(X), "by", workers=workers)
         keys, blocks = found.keys, _group_blocks(Y, masked, usable, precision, width, *found.order())
     count = len(next(iter(keys.values())))
     if count * width * 4 + Y.size > MAX_RESULTS:
@@ -141,27 +137,6 @@ def fit_many(
                 report(block.fits.stop / count)
     _warn_of_trouble(result)
     return result
-
-
-def _read_matrix(
-    values: Any, frame: Frame | None, name: str, leave_out: int | None
-) -> tuple[Array, Mask | None, list[Any] | None]:
-    """Return a matrix, its mask, and the names of its columns if it has any."""
-    if frame is None:
-        array, mask = as_array(values, name)
-        if array.ndim not in (1, 2):
-            raise ValueError(f"{name} must have one or two dimensions, but has shape {array.shape}.")
-        shape = array.shape if array.ndim == 2 else (len(array), 1)
-        return array.reshape(shape), None if mask is None else mask.reshape(shape), None
-    positions = [j for j in range(len(frame.names)) if j != leave_out]
-    for j in positions:
-        if not frame.is_numeric(j):
-            raise TypeError(
-                f"{name} must hold numbers, but its column {frame.names[j]!r} has the dtype "
-                f"{frame.dtypes[j]}. Leave it out, or encode it as dummy columns."
-            )
-    names = [frame.names[j] for j in positions]
-    return frame.matrix(positions), None, None if frame.is_series and not names[0] else names
 
 
 def _read_weights(weights: Any, shape: tuple[int, ...]) -> Floats | None:

@@ -11,18 +11,31 @@ from robuststat.summary.frames import Frame, as_frame
 from robuststat.summary.keys import find_groups
 
 
-def read_design(values: Any, frame: Frame | None, name: str) -> Array:
-    """Return numbers as a matrix; a vector is one column. `frame` is ``as_frame(values)``."""
+def read_matrix(
+    values: Any, frame: Frame | None, name: str, leave_out: tuple[int, ...] = ()
+) -> tuple[Array, Array | None, list[Any] | None]:
+    """Return a matrix, its mask, and the names of its columns if it has any."""
     if frame is None:
         array, mask = as_array(values, name)
         if array.ndim not in (1, 2):
             raise ValueError(f"{name} must have one or two dimensions, but has shape {array.shape}.")
-        array = array if mask is None else np.where(mask, np.nan, array)
-        return as_matrix(array[:, None] if array.ndim == 1 else array)
-    for j, column in enumerate(frame.names):
+        shape = array.shape if array.ndim == 2 else (len(array), 1)
+        return array.reshape(shape), None if mask is None else mask.reshape(shape), None
+    positions = [j for j in range(len(frame.names)) if j not in leave_out]
+    for j in positions:
         if not frame.is_numeric(j):
-            raise TypeError(f"{name} must hold numbers, but {column!r} has the dtype {frame.dtypes[j]}.")
-    return as_matrix(frame.matrix(range(len(frame.names))))
+            raise TypeError(
+                f"{name} must hold numbers, but its column {frame.names[j]!r} has the dtype "
+                f"{frame.dtypes[j]}. Leave it out, or encode it as dummy columns."
+            )
+    names = [frame.names[j] for j in positions]
+    return frame.matrix(positions), None, None if frame.is_series and not names[0] else names
+
+
+def read_design(values: Any, frame: Frame | None, name: str) -> Array:
+    """Return numbers as a matrix for the kernels, with NaN under a mask. `frame` is ``as_frame(values)``."""
+    array, mask, _ = read_matrix(values, frame, name)
+    return as_matrix(array if mask is None else np.where(mask, np.nan, array))
 
 
 def _beside(values: Any, frame: Frame | None, name: str) -> Any:

@@ -9,6 +9,7 @@ cdef extern from "threads.h" nogil:
         pass
     bint thread_start(Thread* thread, void* (*body)(void*) noexcept nogil, void* argument)
     void thread_join(Thread thread)
+    void thread_detach(Thread thread)
     double seconds()
 
 
@@ -70,23 +71,58 @@ cdef int work(Queue* queue, int worker, const Crew* watcher) noexcept nogil:
     return status
 
 
-cdef void* help_out(void* queue) noexcept nogil:
-    work(<Queue*>queue, 1 + <int>fetch_add(&(<Queue*>queue).hired, 1), NULL)
+# Whoever claims it first decides: the thread, to help; or the caller, to finish without it.
+cdef struct Ticket:
+    int64_t claims
+    Queue* queue
+
+
+cdef struct Helper:
+    Thread thread
+    Ticket* ticket
+
+
+cdef void* help_out(void* argument) noexcept nogil:
+    cdef Ticket* ticket = <Ticket*>argument
+    if fetch_add(&ticket.claims, 1) == 0:
+        work(ticket.queue, 1 + <int>fetch_add(&ticket.queue.hired, 1), NULL)
+    else:
+        free(ticket)
     return NULL
+
+
+cdef bint hire(Helper* helper, Queue* queue) noexcept nogil:
+    helper.ticket = <Ticket*>malloc(sizeof(Ticket))
+    if helper.ticket == NULL:
+        return False
+    helper.ticket[0] = Ticket(0, queue)
+    if thread_start(&helper.thread, help_out, helper.ticket):
+        return True
+    free(helper.ticket)
+    return False
+
+
+cdef void dismiss(Helper* helper) noexcept nogil:
+    """Wait for a thread that has helped. On a busy machine one may not have run yet; it will just exit."""
+    if fetch_add(&helper.ticket.claims, 1) == 0:
+        thread_detach(helper.thread)
+    else:
+        thread_join(helper.thread)
+        free(helper.ticket)
 
 
 cdef int run(const Crew* crew, Py_ssize_t n_tasks, Task task, void* context) noexcept nogil:
     """Do every task, or stop at the first failure. The calling thread is worker 0."""
     cdef Queue queue = Queue(task, context, n_tasks, 0, 0, OK)
-    cdef Py_ssize_t i, started = 0, helpers = min(crew.workers, n_tasks) - 1
-    cdef Thread* threads = <Thread*>malloc(helpers * sizeof(Thread)) if helpers > 0 else NULL
+    cdef Py_ssize_t i, started = 0, wanted = min(crew.workers, n_tasks) - 1
+    cdef Helper* helpers = <Helper*>malloc(wanted * sizeof(Helper)) if wanted > 0 else NULL
     # If the system refuses a thread, the others do its share.
-    while threads != NULL and started < helpers and thread_start(&threads[started], help_out, &queue):
+    while helpers != NULL and started < wanted and hire(&helpers[started], &queue):
         started += 1
     work(&queue, 0, crew)
     for i in range(started):
-        thread_join(threads[i])
-    free(threads)
+        dismiss(&helpers[i])
+    free(helpers)
     return OK if queue.status == OK else NO_MEMORY if queue.status == NO_MEMORY else RAISED
 
 

@@ -24,6 +24,7 @@ static inline void thread_join(Thread thread) {
     CloseHandle(thread);
 }
 
+#define thread_detach(thread) CloseHandle(thread)
 #define fetch_add(counter, step) InterlockedExchangeAdd64(counter, step)
 #define seconds() (GetTickCount64() * 1e-3)
 
@@ -49,7 +50,8 @@ static inline double seconds(void) {
 }
 
 #define thread_join(thread) pthread_join(thread, NULL)
-#define fetch_add(counter, step) __atomic_fetch_add(counter, step, __ATOMIC_RELAXED)
+#define thread_detach(thread) pthread_detach(thread)
+#define fetch_add(counter, step) __atomic_fetch_add(counter, step, __ATOMIC_ACQ_REL)
 
 #endif
 #endif

@@ -94,7 +94,8 @@ def regressions(rng):
         return
     bad = rng.random(m) < 0.15 * rng.random()
     y[bad] = np.nan_to_num(hostile(rng, bad.sum()))
-    if X.dtype == np.float64 and rng.random() < 0.5:
+    # Garbage that outnumbers a dummy's ones cannot be told from the real values.
+    if X.dtype == np.float64 and rng.random() < 0.5 and np.count_nonzero(X[~bad, 0]) > bad.sum():
         X[bad, rng.integers(p)] = np.nan_to_num(hostile(rng, bad.sum()))
     fit = rs.StabilizedRidge().fit(X, y, pick(rng, [None, weights]))
     assert ((fit.robustness_weights_ >= 0) & (fit.robustness_weights_ <= 1)).all()

@@ -22,6 +22,7 @@ assert rs.describe(x).upper == 4
 assert rs.mean(x, rule=rs.MadRemoval(p=0.05, distribution="logistic")) == 2.5
 print(rs.__file__)
 """
+one_wheel = pytest.mark.xdist_group("wheel")  # so that only one process builds it
 
 
 def run(*command, cwd=None, **variables):
@@ -53,6 +54,7 @@ def wheel(repository, tmp_path_factory):
     return path
 
 
+@one_wheel
 def test_wheel_from_sdist_works_with_only_its_declared_dependencies(wheel, tmp_path):
     venv.create(tmp_path)
     python = tmp_path / "bin" / "python"
@@ -60,6 +62,7 @@ def test_wheel_from_sdist_works_with_only_its_declared_dependencies(wheel, tmp_p
     assert Path(run(python, "-I", "-c", USE, cwd=tmp_path).strip()).is_relative_to(tmp_path)
 
 
+@one_wheel
 def test_wheel_runs_an_r_script_with_nothing_installed_in_r(wheel, tmp_path):
     variables = r.environment() | {"PYTHONPATH": str(tmp_path)}
     run(*PIP, "install", "--no-deps", "--target", tmp_path, wheel)
@@ -67,6 +70,7 @@ def test_wheel_runs_an_r_script_with_nothing_installed_in_r(wheel, tmp_path):
     assert run(tmp_path / "bin" / "robuststat-r", "-e", script, cwd=tmp_path, **variables) == "2.8"
 
 
+@one_wheel
 def test_wheel_carries_types_and_licence_but_no_c_sources(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()

@@ -1,5 +1,7 @@
 """Lazy summaries equal those in memory."""
 
+from dataclasses import dataclass
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -13,6 +15,7 @@ from tests.dask.samples import KINDS, assert_same, series
 from tests.interpreter import run
 
 
+@dataclass(frozen=True)
 class Quartiles:
     def bounds(self, values):
         return np.quantile(values, [0.25, 0.75])

@@ -1,5 +1,6 @@
 import datetime
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ FIELDS = ("count", "missing", "mean", "raw_mean", "std", "sem", "lower", "upper"
 DAY = datetime.date(2024, 2, 29)
 
 
+@dataclass
 class Deciles:
     def bounds(self, values):
         return tuple(np.quantile(values, [0.1, 0.9]))

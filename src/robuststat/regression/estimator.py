@@ -33,10 +33,13 @@ class Estimator(Stateful, BaseEstimator):
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(np.float64), np.nan)
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
-        X = validate_data(
-            self, X, reset=reset, skip_check_array=plain,
-            dtype=[np.float64, np.float32], ensure_all_finite=False, **options,
-        )  # fmt: skip
+        if plain and reset and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = X.shape[1]  # validate_data would do no more, and costs a tenth of a small fit
+        else:
+            X = validate_data(
+                self, X, reset=reset, skip_check_array=plain,
+                dtype=[np.float64, np.float32], ensure_all_finite=False, **options,
+            )  # fmt: skip
         if not isinstance(X, np.ndarray):
             check_finite("X", X.data)
             return X

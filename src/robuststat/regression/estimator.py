@@ -34,7 +34,7 @@ class Estimator(Stateful, BaseEstimator):
             X = np.ma.filled(X.astype(np.float64), np.nan)
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
         if plain and reset and not hasattr(self, "feature_names_in_"):
-            self.n_features_in_ = X.shape[1]  # validate_data would do no more, and costs a tenth of a small fit
+            self.n_features_in_ = X.shape[1]  # all that validate_data would do, at far less cost
         else:
             X = validate_data(
                 self, X, reset=reset, skip_check_array=plain,

@@ -70,6 +70,17 @@ def as_matrix(X: NDArray[Any]) -> NDArray[Any]:
     return X if usable else X.astype(np.float64)
 
 
+def as_priors(prior: Any, models: int, columns: int) -> list[Floats | None]:
+    """Return each model's prior slopes, from one number, one row for all, a row for each, or None."""
+    if prior is None:
+        return [None] * models
+    values = as_floats("prior", prior)
+    if values.shape not in ((), (columns,), (models, columns)):
+        raise ValueError(f"prior has shape {values.shape}, but X has {columns} columns.")
+    check_finite("prior", values.reshape(-1))
+    return list(np.broadcast_to(values, (models, columns)))
+
+
 def as_precision(name: str, weights: Any, rows: int) -> Floats | None:
     """Return a user's row weights as float64, or None."""
     if weights is None:

@@ -12,15 +12,14 @@ from robuststat._core.segments import Segments
 from robuststat._core.workers import count_workers
 from robuststat.penalties import adaptive, fixed
 from robuststat.regression import fitting
-from robuststat.regression.batch import Batch, Floats
+from robuststat.regression.batch import Batch
 from robuststat.regression.estimator import LinearRegressor, robustness_attributes, tuning_attributes
 from robuststat.regression.fitting import Recipe
 from robuststat.regression.inputs import (
-    as_floats,
     as_precision,
+    as_priors,
     auto_or_number,
     check_count,
-    check_finite,
     check_flag,
 )
 from robuststat.regression.linear import LinearSolver, Shrinkage, check_width
@@ -43,15 +42,6 @@ class _Ridge(LinearRegressor):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-    def _priors(self, targets: int, columns: int) -> list[Floats | None]:
-        if self.prior is None:
-            return [None] * targets
-        prior = as_floats("prior", self.prior)
-        if prior.shape not in ((), (columns,), (targets, columns)):
-            raise ValueError(f"prior has shape {prior.shape}, but X has {columns} columns.")
-        check_finite("prior", prior.reshape(-1))
-        return list(np.broadcast_to(prior, (targets, columns)))
 
     def _fit(
         self,
@@ -86,7 +76,7 @@ class _Ridge(LinearRegressor):
 
         fits = []
         targets = y.reshape(len(y), -1).T
-        for labels, prior in zip(targets, self._priors(len(targets), X.shape[1]), strict=True):
+        for labels, prior in zip(targets, as_priors(self.prior, len(targets), X.shape[1]), strict=True):
             batch = Batch(
                 X, np.ascontiguousarray(labels[used]), segments,
                 rows=rows, intercept=intercept, dropped=dropped,

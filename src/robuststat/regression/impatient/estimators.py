@@ -26,8 +26,8 @@ from robuststat.regression.impatient.descent import Schedule
 from robuststat.regression.impatient.learner import Learner, Plan, plausible
 from robuststat.regression.impatient.spaces import KERNEL_CELLS, Kernel, scaled
 from robuststat.regression.inputs import (
-    as_floats,
     as_precision,
+    as_priors,
     auto_or_number,
     check_count,
     check_finite,
@@ -114,15 +114,6 @@ class _Impatient(Estimator):
             screen,
         )
 
-    def _priors(self, models: int, columns: int) -> list[Floats | None]:
-        if self.prior is None:
-            return [None] * models
-        prior = as_floats("prior", self.prior)
-        if prior.shape not in ((), (columns,), (models, columns)):
-            raise ValueError(f"prior has shape {prior.shape}, but X has {columns} columns.")
-        check_finite("prior", prior.reshape(-1))
-        return list(np.broadcast_to(prior, (models, columns)))
-
     def _shuffled(self, y: Any) -> Any:
         """Return the rows in a random order, but class by class, so that dealing them out is stratified."""
         order = check_random_state(self.random_state).permutation(len(y))
@@ -144,7 +135,7 @@ class _Impatient(Estimator):
     def _learn(
         self, X: Any, y: Any, sample_weight: Any, screen: bool, models: int, fit_one: FitOne
     ) -> list[Fit]:
-        plan, priors = self._plan(X.shape, screen), self._priors(models, X.shape[1])
+        plan, priors = self._plan(X.shape, screen), as_priors(self.prior, models, X.shape[1])
         precision = as_precision("sample_weight", sample_weight, len(y))
         precision = np.ones(len(y)) if precision is None else precision
         size = len(y) if self.subsample is None else check_count("subsample", self.subsample, 2 * FOLDS)

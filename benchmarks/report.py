@@ -21,7 +21,7 @@ def conditions(settings: Settings, packages: Iterable[str]) -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     switches = [
         f"{name}={os.environ[name]}"
-        for name in ("OMP_NUM_THREADS", "ROBUSTSTAT_BASELINE")
+        for name in ("OMP_NUM_THREADS", "ROBUSTSTAT_LOOPS")
         if name in os.environ
     ]
     machine = ", ".join([_processor(), f"{cores} threads", platform.system(), *switches])

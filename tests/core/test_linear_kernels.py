@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from robuststat._core import cholesky, concentration, reweighting
+from robuststat._core import cholesky, concentration, reweighting, vector
 from robuststat._core.design import Design
 from robuststat._core.segments import Segments
 from robuststat._core.survey import label_ties, survey
@@ -180,7 +180,8 @@ def test_student_cut():
     )
 
 
-def test_the_baseline_loops_match_too():
+@pytest.mark.parametrize("loops", vector.available)
+def test_every_instruction_set_matches(loops):
     script = """
         import numpy as np
         from tests.core.test_linear_kernels import test_passes_over_a_design
@@ -188,4 +189,4 @@ def test_the_baseline_loops_match_too():
             test_passes_over_a_design(np.random.default_rng(0), p, layout)
         print("matched")
     """
-    assert run(script, ROBUSTSTAT_BASELINE="1") == "matched"
+    assert run(script, ROBUSTSTAT_LOOPS=loops) == "matched"

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import robuststat as rs
+from robuststat._core import vector
 from tests.awkward import KINDS, RULES, batch
 from tests.interpreter import run
 from tests.twins import FIELDS
@@ -63,15 +64,16 @@ def fingerprint():
     return np.hstack([fields(rs.describe(x, 1, rule=rule)) for x in batches for rule in RULES.values()])
 
 
-def test_baseline_loops_give_the_same_results(tmp_path):
+@pytest.mark.parametrize("loops", vector.available)
+def test_every_instruction_set_gives_the_same_results(tmp_path, loops):
     script = """
         import os
         import numpy as np
         from tests.core.test_processes import fingerprint
         np.save(os.environ["TARGET"], fingerprint())
     """
-    run(script, ROBUSTSTAT_BASELINE="1", TARGET=str(tmp_path / "baseline.npy"))
-    assert_allclose(np.load(tmp_path / "baseline.npy"), fingerprint(), rtol=1e-11)
+    run(script, ROBUSTSTAT_LOOPS=loops, TARGET=str(tmp_path / "other.npy"))
+    assert_allclose(np.load(tmp_path / "other.npy"), fingerprint(), rtol=1e-11)
 
 
 @posix

@@ -1,1 +1,2 @@
+available: tuple[str, ...]
 instruction_set: str

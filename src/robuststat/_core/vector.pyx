@@ -11,8 +11,9 @@ ctypedef int (*Sorter)(void*, cnp.npy_intp, void*) noexcept nogil
 
 
 cdef extern from "vector.h":
-    const Loops loops_baseline, loops_avx2
+    const Loops loops_baseline, loops_avx2, loops_avx512
     bint has_avx2()
+    bint has_avx512()
 
 
 cdef extern from *:
@@ -25,10 +26,11 @@ cdef extern from *:
 
 cdef Sorter numpy_sort = float64_sorter()
 
-if has_avx2() and os.environ.get("ROBUSTSTAT_BASELINE") != "1":
-    loops, instruction_set = loops_avx2, "avx2"
-else:
-    loops, instruction_set = loops_baseline, "baseline"
+available = ("baseline", "avx2", "avx512")[:3 if has_avx512() else 2 if has_avx2() else 1]
+instruction_set = os.environ.get("ROBUSTSTAT_LOOPS") or available[len(available) - 1]
+if instruction_set not in available:
+    raise ValueError(f"ROBUSTSTAT_LOOPS must be one of {available} on this processor, got {instruction_set!r}.")
+loops = loops_avx512 if instruction_set == "avx512" else loops_avx2 if instruction_set == "avx2" else loops_baseline
 
 
 cdef int compare(const void* a, const void* b) noexcept nogil:

@@ -8,8 +8,8 @@
 #define LANES 16 /* slices in a tile */
 #define SLACK 8  /* spare values at the end of a buffer that a loop packs into */
 #define FETCH_AHEAD 512 /* values between a pass over memory and its prefetching */
-#define ROW_GROUP 16    /* a design's tile is padded to a multiple of this many rows, */
-#define TILE_HEIGHT 112 /* and has at most this many: its columns then spread over the cache's sets */
+#define ROW_GROUP 32    /* a design's tile is padded to a multiple of this many rows, */
+#define TILE_HEIGHT 96  /* and has at most this many: its columns then spread over the cache's sets */
 #define FARTHEST 1e100  /* the largest standardised value, so that squares stay finite */
 
 #if defined(__GNUC__)

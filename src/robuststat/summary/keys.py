@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from robuststat._core.grouping import Sorter, number_bytes, number_objects, number_range
 from robuststat._core.workers import count_workers
 from robuststat.summary.arrays import Array
-from robuststat.summary.frames import Frame, PandasFrame, as_frame, import_pandas
+from robuststat.summary.frames import Frame, PandasFrame, as_frame
 
 Codes: TypeAlias = NDArray[np.int32]
 Keys: TypeAlias = dict[Hashable, Array]
@@ -123,10 +123,10 @@ def _of_column(frame: Frame, position: int, workers: int | None) -> tuple[Codes,
 
 
 def _of_array(key: Any, rows: int, argument: str, workers: int | None) -> tuple[Codes, Array]:
-    if (
-        hasattr(key, "categories") and len(key) == rows
-    ):  # a pandas Categorical, whose order an array would lose
-        return _of_column(PandasFrame(import_pandas().Series(key)), 0, workers)
+    if hasattr(key, "categories") and len(key) == rows:  # an array would lose a Categorical's order
+        import pandas
+
+        return _of_column(PandasFrame(pandas.Series(key)), 0, workers)
     values = np.asarray(key)
     if values.dtype.kind in "US" and not isinstance(key, np.ndarray):
         values = np.asarray(key, object)  # or NaN and numbers among the text would become text

@@ -8,7 +8,7 @@ import numpy as np
 
 from robuststat.summary.arrays import Array, Axis, as_array, as_axes, as_weights
 from robuststat.summary.driver import Fields, Request
-from robuststat.summary.frames import Frame, as_frame, import_pandas
+from robuststat.summary.frames import Frame, as_frame
 
 # Columns shorter than this are copied side by side, at most BATCH_VALUES at a time, because a
 # call for each would cost more than the copy.
@@ -35,7 +35,8 @@ class Labels:
 
     def table(self, columns: dict[Any, Array], shape: tuple[int, ...]) -> Any:
         """Return a frame with one row for each slice."""
-        pd = import_pandas()
+        import pandas as pd  # arrays should not wait for it
+
         return pd.DataFrame(
             columns, pd.MultiIndex.from_product(map(range, shape)) if len(shape) > 1 else None
         )

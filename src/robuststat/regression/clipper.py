@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from robuststat.summary.arrays import Array
 from robuststat.summary.cleaning import apply_bounds
 from robuststat.summary.driver import Request
+from robuststat.summary.frames import for_sklearn
 from robuststat.summary.rules import RuleLike, resolve
 
 
@@ -59,6 +60,7 @@ class OutlierClipper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return result
 
     def _validated(self, X: Any, reset: bool) -> Array:
+        X = for_sklearn(X)
         values = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
         return np.where(X.mask, np.nan, values) if isinstance(X, np.ma.MaskedArray) else values
 

@@ -18,6 +18,7 @@ from robuststat.regression.inputs import as_floats, as_matrix, check_count, chec
 from robuststat.regression.printed import PrintedLoop
 from robuststat.regression.state import Stateful
 from robuststat.regression.tuning import Folds
+from robuststat.summary.frames import for_sklearn
 
 FOLDS = 10  # as in Greenberg (2016)
 MAX_CELLS = 1 << 36  # of X: half a terabyte
@@ -37,7 +38,7 @@ class Estimator(Stateful, BaseEstimator):
             self.n_features_in_ = X.shape[1]  # all that validate_data would do, at far less cost
         else:
             X = validate_data(
-                self, X, reset=reset, skip_check_array=plain,
+                self, for_sklearn(X), reset=reset, skip_check_array=plain,
                 dtype=[np.float64, np.float32], ensure_all_finite=False, **options,
             )  # fmt: skip
         if not isinstance(X, np.ndarray):

@@ -139,3 +139,21 @@ def test_names_are_only_names(run, tmp_path, name):
 
 def test_compressed(run):
     assert means(run("describe", gzip.compress(GERMAN.encode()), name="data.csv.gz")) == MEANS
+
+
+@pytest.mark.parametrize("words", [("True", "False"), ("TRUE", " FALSE"), ("true", "false")])
+@pytest.mark.usefixtures("small_batches")
+def test_true_and_false_count_as_one_and_zero(run, words):
+    content = "n,bought\n" + "1,NA\n" * 600 + "1,{}\n1,{}\n".format(*words) * 300 + f"1,{words[0]}\n" * 200
+    assert means(run("describe", content))["bought"] == (800, 600, 0.625)
+    assert run("clean", content).out.decode() == content
+    for third in (content + "1,maybe\n", content.replace("NA", "maybe", 1), content + "1,7\n"):
+        outcome = run("describe", third)
+        assert list(means(outcome)) == ["n"]
+        assert "Skipped, as not numeric: bought" in outcome.err
+    assert "'maybe' in data row 1,401" in run("describe", content + "1,maybe\n", "-c", "bought").error
+
+
+def test_a_clipped_truth_keeps_the_columns_spelling(run):
+    cleaned = run("clean", "x\n" + "FALSE\n" * 39 + "TRUE\n", "--rule", "winsorize").out
+    assert cleaned == b"x\n" + b"FALSE\n" * 40

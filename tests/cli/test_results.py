@@ -68,6 +68,12 @@ def test_fit(run, frame, content):
     assert_same(run("fit", content, "y ~ x", "--by", "arm").rows, expected, 1e-7)
 
 
+def test_fit_takes_a_weight_function_by_name(run, frame, content):
+    expected = rs.lm("y ~ x", frame, weight_function="huber").to_frame()
+    assert_same(run("fit", content, "y ~ x", "--weight-function", "huber").rows, expected, 1e-7)
+    assert "'tukey'" in run("fit", content, "y ~ x", "--weight-function", "tucky", "--by", "arm").error
+
+
 def test_fit_reads_only_its_columns_and_refuses_strays(run):
     content = "the y,x,other\n" + "".join(f"{2 * i + i % 2},{i},{i or 'oops'}\n" for i in range(12))
     assert run("fit", content, "`the y` ~ x").rows[1]["estimate"] == pytest.approx(2, abs=0.05)

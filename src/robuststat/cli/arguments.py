@@ -71,6 +71,7 @@ def _add_command(parser: ArgumentParser, name: str) -> None:
     if name == "fit":
         add("formula", metavar="FORMULA", help="such as 'y ~ x + C(site)'; it is run as code")
         add("--weights", metavar="NAME", help="the column of relative precisions")
+        add("--weight-function", metavar="NAME", help="a built-in one, such as tukey, or an installed plugin")
         errors = parser.add_mutually_exclusive_group().add_argument
         errors("--cov-type", choices=("classical", "HC3"), default="classical", help="the standard errors")
         errors("--cluster", metavar="NAME", help="the column whose keys cluster the standard errors")

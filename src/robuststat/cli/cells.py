@@ -12,6 +12,7 @@ MISSING = (
     "", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", r"\n", "-", "--", "\N{EN DASH}",
     "\N{EM DASH}", ".", "?", "#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#null!",
 )  # fmt: skip
+TRUTHS = ("false", "true")  # as pandas, R and spreadsheets write 0 and 1, in any case
 CURRENCIES = "$€£¥"
 SAMPLE = 500  # cells that stand for a batch, where only a share is wanted
 CODE_DIGITS = 16  # from here on float64 may not hold an integer
@@ -93,6 +94,7 @@ class NumberReader:
         self._missing = pa.array([*MISSING, *(word.strip().lower() for word in missing)])
         self._spellings = set(missing)  # the exact ones that this column has used, or is said to
         self._currency: set[str] = set()
+        self._truths: dict[int, str] = {}  # how the column spells false and true, if it holds those
 
     @property
     def failed(self) -> bool:
@@ -142,8 +144,23 @@ class NumberReader:
                 return pc.replace_substring_regex(cells, rf"^([+-]?)[{symbol}]{gap}|{gap}[{symbol}]$", r"\1")
         return cells
 
+    def _read_truths(self, cells: pa.Array, first_row: int) -> pa.Array | None:
+        """Read true and false as 1 and 0. One other word makes the whole column text."""
+        codes = pc.index_in(pc.ascii_lower(cells), pa.array(TRUTHS))
+        if (row := pc.index(pc.and_(codes.is_null(), cells.is_valid()), True).as_py()) >= 0:
+            found = self._found(cells[row].as_py(), first_row + row)
+            self._stray = f"{found}, among true and false. If that means a missing value, name it with --na."
+            self.numbers = 0
+            return None
+        self._truths |= {TRUTHS.index(word.lower()): word for word in cells.drop_null().unique().to_pylist()}
+        return codes.cast(pa.float64())
+
     def _read_any(self, raw: pa.Array, first_row: int) -> pa.Array | None:
-        cells = self._without_currency(self._tidy(raw))
+        cells = self._tidy(raw)
+        first = [] if self.numbers else cells.drop_null()[:1].to_pylist()
+        if self._truths or (first and first[0].lower() in TRUTHS):
+            return self._read_truths(cells, first_row)
+        cells = self._without_currency(cells)
         if self.mark is None and holds(cells, ".,"):
             shown = marks_shown(_spread(cells)) or marks_shown(cells)
             self.mark = max(shown) if shown else self.usual_mark
@@ -160,8 +177,11 @@ class NumberReader:
         cells = pc.replace_substring_regex(cells, f"[{_OTHER[mark]}{_SPACERS}]", "")
         return pc.replace_substring(cells, ",", ".").cast(pa.float64())
 
+    def _found(self, cell: str, row: int) -> str:
+        return f"Column {self.name!r} has {cell[:60]!r} in data row {row + 1:,}"
+
     def _explain(self, raw: str, tidy: str, row: int) -> str:
-        found = f"Column {self.name!r} has {raw[:60]!r} in data row {row + 1:,}"
+        found = self._found(raw, row)
         if is_number(tidy) and self.mark is None:
             return f"{found}, whose separator may mark decimals or thousands. Give --decimal '.' or ','."
         if is_number(tidy):
@@ -179,7 +199,7 @@ class NumberReader:
         if not (self.numbers or self.failed or self.required):
             self.is_code = self._looks_like_code(self._tidy(_spread(_filled(cells))))
         if not self.failed:
-            values = self._read_plain(cells)
+            values = None if self._truths else self._read_plain(cells)
             values = self._read_any(cells, first_row) if values is None else values
         if values is not None:
             self.numbers += len(values) - values.null_count
@@ -205,4 +225,6 @@ class NumberReader:
 
     def write(self, value: float) -> str:
         """Spell a number as the column does; NaN is an empty cell."""
+        if value in self._truths:
+            return self._truths[int(value)]
         return "" if value != value else repr(value).removesuffix(".0").replace(".", self.mark or ".")

@@ -75,6 +75,7 @@ def _whole(values: pa.ChunkedArray, is_factor: bool) -> pa.ChunkedArray:
 
 def _fit(variables: pa.Table, extras: pa.Table, options: Namespace) -> tuple[Columns, Counter[str]]:
     given: dict[str, Any] = {name: extras[name] for name in extras.column_names if name != KEY}
+    given |= {"weight_function": options.weight_function} if options.weight_function else {}
     cov_type = "cluster" if options.cluster else options.cov_type
     fit = rs.lm(options.formula, variables, cov_type=cov_type, context={}, **given)
     columns = fit.to_frame(1 - options.confidence).to_pydict()
@@ -113,6 +114,8 @@ def _fit_groups(variables: pa.Table, extras: pa.Table, options: Namespace) -> tu
 def fit(source: Source, options: Namespace) -> Columns:
     """Return a row for each group and term."""
     keys = source.find(options.by, "--by")
+    if options.weight_function:
+        rs.weights.get(options.weight_function)  # so that a wrong name fails before the file is read
     columns, rows = (_fit_groups if keys else _fit)(*_read(source, options, keys), options)
     note(
         f"Fitted {rows['used']:,} rows, of which {rows['light']:,} lost most of their weight; "

@@ -322,3 +322,14 @@ def test_each_slice_has_its_own_unit_of_weight(unit):
 
 def test_the_raw_mean_does_not_overflow():
     assert rs.describe(np.r_[:100, 1.7e308, 1.7e308]).raw_mean == pytest.approx(1.7e308 / 51)
+
+
+def test_frames_that_cannot_be_stacked_are_pointed_out():
+    frames = [np.zeros((4, 4), np.uint16)] * 3
+    with pytest.raises(ValueError, match=r"item 3 has shape \(4, 5\), but the first has shape \(4, 4\)"):
+        rs.mean([*frames, np.zeros((4, 5))], axis=0)
+    with pytest.raises(ValueError, match="item 3 is a NoneType"):
+        rs.mean([*frames, None], axis=0)
+    for unlisted in (frame for frame in frames), dict(enumerate(frames)).values():
+        with pytest.raises(TypeError, match=r"pass list\(x\)"):
+            rs.mean(unlisted, axis=0)

@@ -3,6 +3,7 @@
 import math
 import operator
 import sys
+from collections.abc import Iterator, MappingView
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
@@ -37,10 +38,13 @@ def as_array(x: Any, name: str = "x") -> tuple[Array, Array | None]:
             _check_size(len(x), name)
         elif isinstance(x, list | tuple) and x and isinstance(x[0], np.ndarray) and _any_masked(x):
             return as_array(np.ma.stack(x), name)
+        elif isinstance(x, Iterator | MappingView | set):
+            raise TypeError(f"{name} is a {type(x).__name__}, not an array; pass list({name}).")
         try:
             x = np.asarray(x)
         except ValueError as error:
-            raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+            cause = _odd_shape(x) or error
+            raise ValueError(f"{name} is not a rectangular array of numbers: {cause}") from None
     _check_size(x.size, name)
     if x.dtype.kind == "O":
         x = _from_objects(x if mask is None else np.where(mask, np.nan, x), name)
@@ -52,6 +56,17 @@ def as_array(x: Any, name: str = "x") -> tuple[Array, Array | None]:
 def _check_size(size: int, name: str) -> None:
     if size > MAX_VALUES:
         raise ValueError(f"{name} has {size:,} values; the limit for one call is {MAX_VALUES:,}.")
+
+
+def _odd_shape(items: Any) -> str:
+    """Point at the first item, in a list of arrays, whose shape is not the first's."""
+    if not isinstance(items, list | tuple) or not isinstance(items[0], np.ndarray):
+        return ""
+    for i, item in enumerate(items):
+        if (shape := getattr(item, "shape", None)) != items[0].shape:
+            what = f"is a {type(item).__name__}" if shape is None else f"has shape {shape}"
+            return f"item {i} {what}, but the first has shape {items[0].shape}."
+    return ""
 
 
 def _any_masked(arrays: Any) -> bool:

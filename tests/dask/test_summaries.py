@@ -152,6 +152,7 @@ def test_arrays_by_group(shape):
 @pytest.mark.parametrize("rule", ["impact", "mad", None])
 def test_compare(table, rule):
     table = table.sort_values("city", ignore_index=True).assign(constant=0.1)
+    table.loc[len(table) // 2, ["city", "constant"]] = "stray", 1e6
     options = {"by": "city", "control": "a", "rule": rule}
     found, expected = rs.compare(dd.from_pandas(table, 6), **options).compute(), rs.compare(table, **options)
     pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame(), rtol=1e-8)

@@ -258,3 +258,16 @@ def test_comparing_the_columns_of_a_frame(frame):
 def test_compare_needs_the_control_and_another_arm(by, message):
     with pytest.raises(ValueError, match=message):
         rs.compare([1, 2, 3, 4], by=list(by), control="c")
+
+
+@pytest.mark.parametrize("rule", ["impact", "mad"])
+@pytest.mark.parametrize(("key", "rows"), [(None, 1), ("A", 2), ("z", 15)])
+def test_an_error_in_a_stray_arm_does_not_reach_the_real_ones(key, rows, rule):
+    x, arm = np.random.default_rng(0).gamma(2, 10, (4000, 2)), ["a", "b"] * 2000
+    x[0, 0] = 1e6
+    expected = rs.compare(x, by=arm, control="a", rule=rule)
+    found = rs.compare(np.vstack([x, [[1e6, 20]] * rows]), by=arm + [key] * rows, control="a", rule=rule)
+    real = found.arms == "b"
+    assert_array_equal(found.difference[real], expected.difference)
+    assert_array_equal(found.pvalue[real], expected.pvalue)
+    assert found.difference[~real][0, 0] == pytest.approx(1e6 - 20, abs=1)

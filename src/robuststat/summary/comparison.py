@@ -1,6 +1,6 @@
 """Compares the arms of an experiment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,9 @@ from robuststat.summary.grouped import GroupLabels, GroupLayout
 from robuststat.summary.result import Interval, Summary
 from robuststat.summary.rules import Rule, RuleLike, removes, resolve
 from robuststat.summary.statistics import SUMMARY_FIELDS
+
+# An arm is a stray if it has fewer values than this count, or than this share of the control's.
+STRAY_COUNT, STRAY_SHARE = 5, 0.01
 
 
 def _field(name: str, doc: str) -> Any:
@@ -96,7 +99,8 @@ class Comparison:
         return "\n".join([table, f"Against {self.control!r}, with 95% intervals.", *verdict])
 
 
-def _find_control(labels: GroupLabels, control: Any) -> int:
+def find_control(labels: GroupLabels, control: Any) -> int:
+    """Return the control's place among the arms."""
     arms = labels.groups
     wanted = tuple(control) if isinstance(control, list) else control
     if arms.dtype.kind in "mM":
@@ -138,7 +142,8 @@ def compare(
 
     The rule finds each arm's own bounds, and all arms are then held to the envelope of those. Bounds
     for each arm alone would create differences, and bounds for the pooled data would shrink a real
-    shift in a small arm. Welch's test follows. Missing values are omitted.
+    shift in a small arm. A stray arm, of under five values or 1% of the control's, does not widen the
+    bounds of the others. Welch's test follows. Missing values are omitted.
 
     Parameters
     ----------
@@ -162,29 +167,49 @@ def compare(
     [1.6] [-177.]
     """
     rule = resolve(rule)
-    request = Request(rule, ("lower", "upper"), workers=workers)
+    request = Request(rule, ("lower", "upper", "count"), workers=workers)
     if is_lazy(x):
         return lazily().compare(request, x, by, control)
     layout = GroupLayout(x, as_frame(x), None, by, None, workers)
-    _find_control(layout.labels, control)
-    windows = common_windows(layout.summarize(request), rule)
+    place = find_control(layout.labels, control)
+    own = layout.summarize(request)
     request = Request(None, SUMMARY_FIELDS, workers=workers)
-    found = layout.summarize(request, None, windows)
+    found = within_common_bounds(layout, request, own, rule, place)
     request.warn_of_empty()
     return contrast(found, layout.labels, rule, control)
 
 
-def common_windows(own: Fields, rule: Rule | None) -> list[kernel.Rule]:
-    """Return for each column the envelope of the arms' own bounds, as a rule."""
-    envelopes = zip(
-        np.ravel(np.fmin.reduce(own["lower"])), np.ravel(np.fmax.reduce(own["upper"])), strict=True
-    )
-    return [kernel.Rule(kernel.Method.WINDOW, remove=removes(rule), limits=bounds) for bounds in envelopes]
+def within_common_bounds(
+    layout: GroupLayout, request: Request, own: Fields, rule: Rule | None, control: int, arms: Any = ...
+) -> Fields:
+    """Summarise each arm within the envelope of the `own` bounds, in which the layout has these `arms`.
+
+    A stray arm, such as a misspelt or missing key, is too small for its own bounds to be trusted. It keeps
+    its values, but one error in it must not lift the bounds of the real arms.
+    """
+
+    def summarize(envelope: Array, request: Request) -> Fields:
+        windows = [kernel.Rule(kernel.Method.WINDOW, remove=removes(rule), limits=tuple(b)) for b in envelope]
+        return layout.summarize(request, None, windows)
+
+    def envelope(without: Any) -> Array:
+        lower, upper = (np.where(without, np.nan, own[end]) for end in ("lower", "upper"))
+        return np.column_stack([np.fmin.reduce(lower), np.fmax.reduce(upper)])
+
+    stray = own["count"] < np.maximum(STRAY_COUNT, STRAY_SHARE * own["count"][control])
+    stray[control] = False
+    stray &= (~stray).sum(0) > 1  # only where there is another comparison to protect
+    wide, narrow = envelope(False), envelope(stray)
+    found = summarize(wide, request)
+    if rule is None or np.array_equal(wide, narrow, equal_nan=True):
+        return found
+    real = summarize(narrow, replace(request))
+    return {name: np.where(stray[arms], found[name], real[name]) for name in found}
 
 
 def contrast(found: Fields, labels: GroupLabels, rule: Rule | None, control: Any) -> Comparison:
     """Compare arms that were summarised within common bounds."""
-    place = _find_control(labels, control)
+    place = find_control(labels, control)
     used = found["count"] - removes(rule) * (found["n_low"] + found["n_high"])
     others = np.delete(np.arange(len(used)), place)
     summary = Summary(found, labels, rule, 1)

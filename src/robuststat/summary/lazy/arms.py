@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robuststat.summary.arrays import Array
-from robuststat.summary.comparison import common_windows, contrast
+from robuststat.summary.comparison import contrast, find_control, within_common_bounds
 from robuststat.summary.driver import COUNTS, Fields, Request
 from robuststat.summary.lazy.pieces import look_up
 from robuststat.summary.lazy.rows import LazyRows, Reader
@@ -15,12 +15,10 @@ from robuststat.summary.rules import removes
 from robuststat.summary.statistics import SUMMARY_FIELDS
 
 
-def _block_moments(reader: Reader, rule: Any, own: tuple[Fields, Any], *block: Any) -> Fields:
-    layout = reader.layout(*block)
-    found = layout.summarize(
-        Request(None, SUMMARY_FIELDS, workers=1, ddof=0), None, common_windows(own[0], rule)
-    )
+def _block_moments(reader: Reader, rule: Any, control: Any, own: tuple[Fields, Any], *block: Any) -> Fields:
+    layout, request = reader.layout(*block), Request(None, SUMMARY_FIELDS, workers=1, ddof=0)
     places = look_up(list(own[1].keys.values()), list(layout.groups.keys.values()))
+    found = within_common_bounds(layout, request, own[0], rule, find_control(own[1], control), places)
     every_arm = {}
     for name, values in found.items():
         every_arm[name] = np.full(own[0]["count"].shape, 0 if name in COUNTS else np.nan)
@@ -59,7 +57,7 @@ def _compared(rule: Any, control: Any, own: tuple[Fields, Any], found: Fields) -
 def compare(layout: LazyRows, rule: Any, control: Any) -> Any:
     """Return a delayed `Comparison`, given the graph that finds each arm's own bounds."""
     graph, own = layout.graph, layout.gathered()
-    moments: Callable[..., Fields] = partial(_block_moments, layout.reader, rule)
+    moments: Callable[..., Fields] = partial(_block_moments, layout.reader, rule, control)
     parts = graph.each("arms", moments, [[own, *block] for block in graph.after(layout.blocks, own)])
     total = graph.tree(partial(_merge, rule), parts)
     return graph.delayed(graph.one("compare", partial(_compared, rule, control), own, total))

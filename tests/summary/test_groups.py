@@ -123,6 +123,16 @@ def test_many_distinct_text_keys_of_every_length(container, workers):
     assert_allclose(rs.mean(key, by=container(text), workers=workers), expected)
 
 
+def test_text_keys_that_differ_in_one_byte_or_in_length():
+    names = ["\0" * length for length in range(41)]
+    names += [name[:i] + "\1" + name[i + 1 :] for name in names for i in range(len(name))]
+    key = np.random.default_rng(0).permutation(np.repeat(np.arange(len(names)), 70))
+    found = rs.describe(key, by=pa.array(names).take(key))
+    assert found.groups.tolist() == sorted(names)
+    assert [names[int(i)] for i in found.mean] == sorted(names)
+    assert_array_equal(found.count, 70)
+
+
 @pytest.fixture(params=[pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "arrow"])
 def frame(request):
     rows = np.arange(48)

@@ -8,7 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, Task, Watch, run
 from robuststat._core.vector cimport prefetch
@@ -31,6 +31,7 @@ cdef enum:
     STRETCH = 1 << 20  # rows between looks at Ctrl-C
     STAGE = 64  # rows hashed before any is looked up
     CACHED = 4096  # distinct keys whose table stays in the cache
+    SHORT = 16  # bytes of a key that fit in two words
     AHEAD = 16  # rows between a prefetch and its use
 
 
@@ -62,64 +63,68 @@ def number_range(const integer[:] keys not None, int64_t least, Py_ssize_t span)
 cdef struct Keys:
     const uint8_t* data
     const int64_t* offsets
-    Py_ssize_t width
+    Py_ssize_t width, size
 
 
+# The first three fields tell apart all keys of up to SHORT bytes, so only longer ones are read again.
 cdef struct Entry:
-    uint64_t digest
-    Py_ssize_t row
+    uint64_t digest, second
+    Py_ssize_t width, row
 
 
 cdef struct Table:
     Entry* entries  # one for each distinct key, as it first appears
-    uint8_t* copies  # of their bytes, close together
+    uint8_t* copies  # of the long ones' bytes, close together
     Py_ssize_t* ends
     int32_t* slots
     Py_ssize_t count, room, bytes_room
     int bits
 
 
-cdef inline const uint8_t* key_at(const Keys* keys, Py_ssize_t i, Py_ssize_t* width) noexcept nogil:
-    width[0] = keys.width if keys.offsets == NULL else keys.offsets[i + 1] - keys.offsets[i]
-    return keys.data + (i * keys.width if keys.offsets == NULL else keys.offsets[i])
+cdef uint8_t[2 * <int>SHORT] MASKS = [255] * 16 + [0] * 16
 
 
-cdef inline uint64_t word_at(const uint8_t* key, Py_ssize_t width, Py_ssize_t at) noexcept nogil:
-    """Eight bytes from `at`, or the last eight; all the bytes of a shorter key."""
+cdef inline Py_ssize_t start_of(const Keys* keys, Py_ssize_t i) noexcept nogil:
+    return i * keys.width if keys.offsets == NULL else keys.offsets[i]
+
+
+cdef inline uint64_t word_at(const uint8_t* key, Py_ssize_t at) noexcept nogil:
     cdef uint64_t whole
-    cdef uint32_t head, tail
-    if width >= 8:
-        memcpy(&whole, key + min(at, width - 8), 8)
-        return whole
-    if width >= 4:
-        memcpy(&head, key, 4)
-        memcpy(&tail, key + width - 4, 4)
-        return <uint64_t>head << 32 | tail
-    return key[0] << 16 | key[width >> 1] << 8 | key[width - 1] if width else 0
+    memcpy(&whole, key + at, 8)
+    return whole
 
 
-cdef inline uint64_t digest(const uint8_t* key, Py_ssize_t width) noexcept nogil:
-    """Every step can be undone, so keys of the same width up to 8 never share a digest."""
-    cdef uint64_t state = width
-    cdef Py_ssize_t at = 0
-    while True:
-        state = (state ^ word_at(key, width, at)) * 0x9E3779B97F4A7C15ULL
-        state ^= state >> 32
-        at += 8
-        if at >= width:
-            return state * 0xD6E8FEB86659FD93ULL
+cdef inline uint64_t mix(uint64_t state, uint64_t more) noexcept nogil:
+    """Given either argument, the other can be recovered from the result."""
+    state = (state ^ more) * 0x9E3779B97F4A7C15ULL
+    return state ^ (state >> 32)
 
 
-cdef inline bint is_same(const Table* table, int32_t code, const uint8_t* key, Py_ssize_t width) noexcept nogil:
-    cdef const uint8_t* known = table.copies + table.ends[code]
-    cdef uint64_t difference = 0
-    cdef Py_ssize_t at = 0
-    if table.ends[code + 1] - table.ends[code] != width:
-        return False
+cdef inline Entry entry_for(const Keys* keys, Py_ssize_t i) noexcept nogil:
+    """Short keys are read with their neighbours' bytes and masked, since a branch on their width would miss."""
+    cdef Py_ssize_t start = start_of(keys, i), at = SHORT
+    cdef Py_ssize_t width = start_of(keys, i + 1) - start
+    cdef const uint8_t* key = keys.data + start
+    cdef const uint8_t* mask = &MASKS[SHORT - min(width, <Py_ssize_t>SHORT)]
+    cdef uint8_t[<int>SHORT] last
+    cdef uint64_t second, state
+    if start + SHORT > keys.size:
+        memset(last, 0, SHORT)
+        memcpy(last, key, width)
+        key = last
+    second = word_at(key, 8) & word_at(mask, 8)
+    state = mix(mix(width, second), word_at(key, 0) & word_at(mask, 0))
     while at < width:
-        difference |= word_at(key, width, at) ^ word_at(known, width, at)
+        state = mix(state, word_at(key, min(at, width - 8)))
         at += 8
-    return difference == 0
+    return Entry(state * 0xD6E8FEB86659FD93ULL, second, width, i)
+
+
+cdef inline bint is_same(const Keys* keys, const Table* t, int32_t code, const Entry* new) noexcept nogil:
+    cdef const Entry* known = t.entries + code
+    if (known.digest ^ new.digest) | (known.second ^ new.second) | <uint64_t>(known.width ^ new.width):
+        return False
+    return new.width <= SHORT or memcmp(keys.data + start_of(keys, new.row), t.copies + t.ends[code], new.width) == 0
 
 
 cdef inline bint enlarge(void** block, Py_ssize_t size) noexcept nogil:
@@ -130,22 +135,23 @@ cdef inline bint enlarge(void** block, Py_ssize_t size) noexcept nogil:
 
 
 cdef bint make_room(Table* t, Py_ssize_t width) noexcept nogil:
-    """Make room for one more key. The slots stay at most a quarter full."""
-    cdef Py_ssize_t code, slot
+    """Make room for one more key. The slots stay at most a quarter full, and far emptier while that is cheap."""
+    cdef Py_ssize_t code, slot, slots
     if t.count == t.room:
         t.bits = max(t.bits + 1, 12)
-        t.room = <Py_ssize_t>1 << (t.bits - 2)
+        slots = <Py_ssize_t>1 << t.bits
+        t.room = slots // 32 if t.bits < 17 else slots // 4
         if not (
-            enlarge(<void**>&t.entries, t.room * sizeof(Entry)) and enlarge(<void**>&t.slots, 16 * t.room)
+            enlarge(<void**>&t.entries, t.room * sizeof(Entry)) and enlarge(<void**>&t.slots, 4 * slots)
             and enlarge(<void**>&t.ends, (t.room + 1) * sizeof(Py_ssize_t))
         ):
             return False
         t.ends[0] = 0
-        memset(t.slots, -1, 16 * t.room)
+        memset(t.slots, -1, 4 * slots)
         for code in range(t.count):
             slot = t.entries[code].digest >> (64 - t.bits)
             while t.slots[slot] >= 0:
-                slot = (slot + 1) & (4 * t.room - 1)
+                slot = (slot + 1) & (slots - 1)
             t.slots[slot] = code
     if t.ends[t.count] + width >= t.bytes_room:
         t.bytes_room = 2 * (t.ends[t.count] + width) + 64
@@ -155,40 +161,36 @@ cdef bint make_room(Table* t, Py_ssize_t width) noexcept nogil:
 
 cdef int number_rows(const Keys* keys, Table* t, Py_ssize_t start, Py_ssize_t stop, int32_t* codes) noexcept nogil:
     """Each stage runs over a few rows and fetches what the next will need, so that cache misses overlap."""
-    cdef uint64_t[<int>STAGE] digests
+    cdef Entry[<int>STAGE] new
     cdef Py_ssize_t i, slot, width, n
-    cdef const uint8_t* key
     cdef int32_t code
-    cdef bint short_keys = keys.offsets == NULL and keys.width <= 8
     if not make_room(t, 0):
         return NO_MEMORY
     while start < stop:
         n = min(<Py_ssize_t>STAGE, stop - start)
         for i in range(n):
-            key = key_at(keys, start + i, &width)
-            digests[i] = digest(key, width)
-            prefetch(t.slots + (digests[i] >> (64 - t.bits)))
+            new[i] = entry_for(keys, start + i)
+            prefetch(t.slots + (new[i].digest >> (64 - t.bits)))
         for i in range(n if t.count > CACHED else 0):
-            code = max(t.slots[digests[i] >> (64 - t.bits)], 0)
+            code = max(t.slots[new[i].digest >> (64 - t.bits)], 0)
             prefetch(t.entries + code)
-            prefetch(t.copies + t.ends[code])
+            if new[i].width > SHORT:
+                prefetch(t.copies + t.ends[code])
         for i in range(n):
-            key = key_at(keys, start + i, &width)
-            slot = digests[i] >> (64 - t.bits)
+            slot = new[i].digest >> (64 - t.bits)
             code = t.slots[slot]
-            while code >= 0 and not (
-                t.entries[code].digest == digests[i] and (short_keys or is_same(t, code, key, width))
-            ):
-                slot = (slot + 1) & (4 * t.room - 1)
+            while code >= 0 and not is_same(keys, t, code, &new[i]):
+                slot = (slot + 1) & ((<Py_ssize_t>1 << t.bits) - 1)
                 code = t.slots[slot]
             if code < 0:
                 code = t.slots[slot] = t.count
-                t.entries[code] = Entry(digests[i], start + i)
+                t.entries[code] = new[i]
                 t.count += 1
                 t.ends[t.count] = t.ends[code]
+                width = new[i].width if new[i].width > SHORT else 0
                 if not make_room(t, width):
                     return NO_MEMORY
-                memcpy(t.copies + t.ends[code], key, width)
+                memcpy(t.copies + t.ends[code], keys.data + start_of(keys, start + i), width)
                 t.ends[t.count] += width
             codes[start + i] = code
         start += n
@@ -245,7 +247,7 @@ def number_bytes(const uint8_t[::1] data not None, Py_ssize_t width, const int64
             raise ValueError("offsets must rise within the data.")
     codes = np.empty(n, np.int32)
     cdef Numbering job = Numbering(
-        Keys(&nothing, NULL, width), <Table*>calloc(workers, sizeof(Table)), 0, 0,
+        Keys(&nothing, NULL, width, data.shape[0]), <Table*>calloc(workers, sizeof(Table)), 0, 0,
         workers, <int32_t*>cnp.PyArray_DATA(codes),
     )
     if job.tables == NULL:
@@ -274,6 +276,16 @@ def number_bytes(const uint8_t[::1] data not None, Py_ssize_t width, const int64
             free(job.tables[i].ends)
             free(job.tables[i].slots)
         free(job.tables)
+
+
+def recode(int32_t[::1] codes not None, const int32_t[::1] table not None):
+    """Replace each code by its entry in the table, in place."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            if <uint32_t>codes[i] >= table.shape[0]:
+                raise ValueError("A code is out of range.")
+            codes[i] = table[codes[i]]
 
 
 def number_objects(cnp.ndarray[object, ndim=1] keys not None):

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from robuststat._core.grouping import Sorter, number_bytes, number_objects, number_range
+from robuststat._core.grouping import Sorter, number_bytes, number_objects, number_range, recode
 from robuststat._core.workers import count_workers
 from robuststat.summary.arrays import Array
 from robuststat.summary.frames import Frame, PandasFrame, as_frame
@@ -107,7 +107,8 @@ def _in_order(codes: Codes, keys: Array, ranks: NDArray[np.intp]) -> tuple[Codes
     keys = keys[np.unique(ranks, return_index=True)[1]]
     if keys.dtype.kind == "O" and _is_missing(keys[-1]):
         keys[-1] = None
-    return ranks.astype(np.int32).take(codes, out=codes, mode="clip"), keys
+    recode(codes, ranks.astype(np.int32))
+    return codes, keys
 
 
 def _of_column(frame: Frame, position: int, workers: int | None) -> tuple[Codes, Array]:

@@ -1,10 +1,11 @@
-# One regression for each of 2,000 simulated genes, with a corrupt reading in each. The first 100 respond to the dose.
+# One regression for each of 20,000 simulated genes, with a corrupt reading in each. The first 1,000 respond.
 library(robuststat)
 
 set.seed(1)
-dose <- rep(0:3, each = 10)
-expression <- outer(dose, rep(c(1, 0), c(100, 1900))) + rnorm(40 * 2000)
-expression[cbind(sample(40, 2000, replace = TRUE), 1:2000)] <- 1000
+samples <- data.frame(group = gl(2, 20, labels = c("control", "treated")), batch = gl(4, 1, 40))
+responds <- seq_len(20000) <= 1000
+genes <- 2 * outer(responds, samples$group == "treated") + rnorm(20000 * 40) # a row for each gene
+genes[cbind(seq_len(20000), sample(40, 20000, replace = TRUE))] <- 1000
 
-fits <- rs_fit_many(cbind(dose), expression)
-print(table(responds = 1:2000 <= 100, found = fits$q.value[, "dose"] < 0.05))
+fits <- rs_fit_many(t(genes) ~ group + batch, samples)
+print(table(responds, found = fits$q.value[, "grouptreated"] < 0.05))

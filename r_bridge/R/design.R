@@ -33,9 +33,9 @@ without_integer64 <- function(data) {
 formula_design <- function(frame, contrasts = NULL) {
   terms <- attr(frame, "terms")
   if (!attr(terms, "response")) abort("The formula has no response.")
-  if (!nrow(frame)) abort("No rows are left after subset and na.action.")
   y <- as_doubles(frame[[1L]], "The response")
   if (NCOL(y) != 1L) abort("The response has ", NCOL(y), " columns; use rs_fit_many() for several responses.")
+  if (!nrow(frame)) abort("No rows are left after subset and na.action.")
   if (anyNA(frame, recursive = TRUE)) abort("The data hold missing values; use na.action = na.omit or na.exclude.")
   x <- model.matrix(terms, frame, contrasts)
   offset <- as.vector(model.offset(frame))

@@ -3,10 +3,12 @@
 #' Regress each column of `y` on `x`, or one response within each group, as [rs_lm()] would. Each fit leaves out its
 #' own missing values and has its own status.
 #'
-#' @param x A numeric vector, matrix or data frame of features. The intercept is added, so one that
-#'   [model.matrix()] made is dropped.
-#' @param y A matrix or data frame with a column for each response; with `by`, one response.
-#' @param by A vector, or a list of vectors, with a key for each row; or names of columns of `x`.
+#' @param x A formula whose left side is the responses, such as `t(genes) ~ group + batch`. Or a numeric vector, matrix
+#'   or data frame of features; the intercept is added, so one that [model.matrix()] made is dropped.
+#' @param y A matrix or data frame with a column for each response; with `by`, one response. Its rows are matched with
+#'   the features' by position. After a formula, the data.
+#' @param data The variables of a formula. `by`, `weights` and `groups` are looked up there first.
+#' @param by A vector, or a list of vectors, with a key for each row; or names of columns of `x` or `data`.
 #' @param weights Relative precisions, one for each row or shaped like `y`.
 #' @param groups The cluster of each row, for `cov_type = "cluster"`.
 #' @param ... Further options: those of [rs_lm()], `fit_intercept` and `progress`.
@@ -17,17 +19,54 @@
 #' @examples
 #' fits <- rs_fit_many(mtcars["wt"], mtcars[c("mpg", "qsec")])
 #' coef(fits)
+#' coef(rs_fit_many(cbind(mpg, qsec) ~ wt + factor(cyl), mtcars))
 #' as.data.frame(rs_fit_many(iris[c("Petal.Length", "Species")], iris$Petal.Width, by = "Species"))
 #' @export
-rs_fit_many <- function(x, y, ..., by = NULL, weights = NULL, groups = NULL) {
+rs_fit_many <- function(x, y = NULL, ..., data = NULL, by = NULL, weights = NULL, groups = NULL) {
+  if (!inherits(x, "formula")) {
+    if (!is.null(data)) abort("data needs a formula as x.")
+    if (is.null(y)) abort("y is missing; give the responses, or a formula as x.")
+    return(fit_responses(x, y, by, weights, groups, ...))
+  }
+  data <- without_integer64(if (is.null(data)) y else data)
+  extras <- lapply(as.list(substitute(list(by, weights, groups)))[-1L], eval, data, parent.frame())
+  if (names_columns(extras[[1L]], data)) extras[[1L]] <- unclass(data)[extras[[1L]]]
+  frame <- without_integer64(model.frame(x, data, na.action = na.pass, drop.unused.levels = TRUE))
+  terms <- attr(frame, "terms")
+  if (!attr(terms, "response")) abort("The formula has no response.")
+  y <- plus_offset(as_doubles(frame[[1L]], "The response"), if (!is.null(model.offset(frame))) -model.offset(frame))
+  fit <- function(...) fit_responses(model.matrix(terms, frame), y, extras[[1L]], extras[[2L]], extras[[3L]], ...)
+  if (attr(terms, "intercept")) fit(...) else fit(..., fit_intercept = FALSE)
+}
+
+# Samples in another order than their measurements give plausible, wrong answers. A permutation test means to.
+warn_of_reordered <- function(ours, theirs) {
+  if (length(ours) && !identical(ours, theirs) && setequal(ours, theirs)) {
+    warning(warningCondition(
+      "The features and the responses name the same rows in different orders; rows are matched by position.",
+      class = "robuststat_warning", call = user_call()
+    ))
+  }
+}
+
+fit_responses <- function(x, y, by, weights, groups, ...) {
   if (names_columns(by, x)) {
     columns <- which(!names(x) %in% by)
     by <- unclass(x)[by]
     x <- frame_matrix(x, columns)
   }
+  labels <- if (is.data.frame(x)) names(Filter(function(column) is.factor(column) || is.character(column), x))
+  if (is.factor(x) || length(labels)) {
+    what <- if (length(labels)) paste0("Column '", labels[[1L]], "' of x") else "x"
+    abort(what, " is a factor or text; use a formula, as in rs_fit_many(y ~ g, data).", class = "robuststat_type_error")
+  }
   x <- as_table(x, "x")
   if (!is.null(attr(x, "assign")) && !isFALSE(list(...)$fit_intercept)) x <- without_intercept(x)
   responses <- as_table(y, "y")
+  if (nrow(responses) != nrow(x) && ncol(responses) == nrow(x)) {
+    abort("x has ", nrow(x), " rows, but y has ", nrow(responses), ". y takes a column for each response: pass t(y).")
+  }
+  warn_of_reordered(rownames(x), rownames(responses))
   if (!is.null(by)) by <- group_codes(by, nrow(x))
   found <- py_call(
     "fit_many", x, responses,

@@ -4,17 +4,28 @@
 \alias{rs_fit_many}
 \title{Many robust regressions at once}
 \usage{
-rs_fit_many(x, y, ..., by = NULL, weights = NULL, groups = NULL)
+rs_fit_many(
+  x,
+  y = NULL,
+  ...,
+  data = NULL,
+  by = NULL,
+  weights = NULL,
+  groups = NULL
+)
 }
 \arguments{
-\item{x}{A numeric vector, matrix or data frame of features. The intercept is added, so one that
-\code{\link[=model.matrix]{model.matrix()}} made is dropped.}
+\item{x}{A formula whose left side is the responses, such as \code{t(genes) ~ group + batch}. Or a numeric vector, matrix
+or data frame of features; the intercept is added, so one that \code{\link[=model.matrix]{model.matrix()}} made is dropped.}
 
-\item{y}{A matrix or data frame with a column for each response; with \code{by}, one response.}
+\item{y}{A matrix or data frame with a column for each response; with \code{by}, one response. Its rows are matched with
+the features' by position. After a formula, the data.}
 
 \item{...}{Further options: those of \code{\link[=rs_lm]{rs_lm()}}, \code{fit_intercept} and \code{progress}.}
 
-\item{by}{A vector, or a list of vectors, with a key for each row; or names of columns of \code{x}.}
+\item{data}{The variables of a formula. \code{by}, \code{weights} and \code{groups} are looked up there first.}
+
+\item{by}{A vector, or a list of vectors, with a key for each row; or names of columns of \code{x} or \code{data}.}
 
 \item{weights}{Relative precisions, one for each row or shaped like \code{y}.}
 
@@ -33,5 +44,6 @@ own missing values and has its own status.
 \examples{
 fits <- rs_fit_many(mtcars["wt"], mtcars[c("mpg", "qsec")])
 coef(fits)
+coef(rs_fit_many(cbind(mpg, qsec) ~ wt + factor(cyl), mtcars))
 as.data.frame(rs_fit_many(iris[c("Petal.Length", "Species")], iris$Petal.Width, by = "Species"))
 }

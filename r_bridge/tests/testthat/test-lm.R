@@ -113,5 +113,5 @@ test_that("many fits are those of rs_lm()", {
   expect_identical(grouped$keys$g, factor(c("c", "a", NA), c("c", "a")))
   expect_equal(coef(grouped)["a", ], coef(rs_lm(y ~ x, data, subset = g == "a")))
   expect_length(rs_fit_many(data$x, data$y, by = integer64(2^30, rep(1:2, 45)))$status, 2)
-  expect_refusal(rs_fit_many(data[c("x", "g")], data$y), "Column 'g' of x must hold numbers")
+  expect_refusal(rs_fit_many(data[c("x", "g")], data$y), "Column 'g' of x is a factor or text")
 })

@@ -22,6 +22,7 @@ READERS = {
 }
 PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 MODES = {"in memory": ["--memory", "100GB"], "streamed": ["--memory", "1KB"]}
+MODES |= {f"{mode}, 1,000 groups": [*options, "--by", "site"] for mode, options in MODES.items()}
 
 
 def write_table(path: Path, rows: int) -> None:

@@ -55,11 +55,18 @@ as_data <- function(x, name = "x") {
   if (length(x) < borrow_from) {
     return(as_array(x))
   }
-  holder <- new.env(parent = emptyenv())
-  holder$values <- x
-  address <- gsub("^<environment: |>$", "", format.default(holder))
-  encoded(list(.borrow = address, shape = as.list(shape_of(x))), holder)
+  holder <- new_holder(x)
+  encoded(list(.borrow = address_of(holder), shape = as.list(shape_of(x))), holder)
 }
+
+# Python reads or sets `values` through the holder's address, so the holder must outlive the call.
+new_holder <- function(values) {
+  holder <- new.env(parent = emptyenv())
+  holder$values <- values
+  holder
+}
+
+address_of <- function(holder) gsub("^<environment: |>$", "", format.default(holder))
 
 shape_of <- function(x) if (is.null(dim(x))) length(x) else as.vector(dim(x))
 

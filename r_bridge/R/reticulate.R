@@ -12,12 +12,12 @@ connect_reticulate <- function() {
   python <- tryCatch(reticulate::py_config()$python, error = function(error) {
     setup_error(
       "Python cannot be started: ", conditionMessage(error), "\nInstall Python 3.11 or newer, run ",
-      "`python -m pip install robuststat`, and name that Python in a new R session: ", choose
+      "`python -m pip install .` in robuststat's source folder, and name that Python in a new R session: ", choose
     )
   })
   version <- getNamespaceVersion("robuststat")[[1]]
   remedy <- paste0(
-    "\nRun `", shQuote(python), " -m pip install robuststat==", version, "` (or give pip the source folder), ",
+    "\nRun `", shQuote(python), " -m pip install .` in the source folder of robuststat ", version, ", ",
     "or name another Python in a new R session: ", choose
   )
   entry <- tryCatch(reticulate::import("robuststat.r.entry"), error = function(error) {

@@ -125,24 +125,30 @@ slice_table <- function(columns, layout) {
 #' @export
 rs_clean <- function(x, margin = NULL, ..., by = NULL, rule = "impact") {
   layout <- slices(x, margin, by = by)
-  found <- over_slices("r.clean", layout, rule = as_rule(rule), ...)
+  found <- new_holder(values = NULL)
+  keeps_integers <- over_slices("r.clean", layout, into = address_of(found), rule = as_rule(rule), ...)
   restore <- function(new, old) {
-    if (found$removes) new[is.na(new) & !is.nan(unclass(old))] <- NA_real_
-    if (!is.double(old) && found$keeps_integers) {
+    if (!is.double(old) && keeps_integers) {
       narrow <- suppressWarnings(as.vector(new, typeof(old)))
       if (identical(as.double(narrow), as.double(new))) new <- narrow # a bound may come from another column
     }
     attributes(new) <- if (inherits(old, "integer64")) shape_attributes(old) else attributes(old)
     new
   }
-  if (is.data.frame(x)) with_columns(x, layout$columns, found$values, restore) else restore(found$values, x)
+  if (!is.data.frame(x)) {
+    return(restore(found$values, x))
+  }
+  dim(found$values) <- dim(layout$x)
+  with_columns(x, layout$columns, found$values, restore)
 }
 
 #' @rdname rs_clean
 #' @export
 rs_outliers <- function(x, margin = NULL, ..., by = NULL, rule = "impact") {
   layout <- slices(x, margin, by = by)
-  marks <- over_slices("outliers", layout, rule = as_rule(rule), ...)
+  found <- new_holder(values = NULL)
+  over_slices("r.outliers", layout, into = address_of(found), rule = as_rule(rule), ...)
+  marks <- found$values
   if (!is.data.frame(x)) {
     attributes(marks) <- shape_attributes(x)
     return(marks)

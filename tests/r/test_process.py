@@ -108,6 +108,15 @@ def test_r_and_python_give_identical_numbers(transport, tmp_path):
         assert list(map(float.fromhex, line.split())) == np.ravel(cases[call], "F").tolist(), call
 
 
+def test_a_result_that_r_cannot_allocate_is_an_error(transport):
+    code = """library(robuststat); x <- runif(2e7); invisible(rs_mean(1:3))
+        invisible(mem.maxVSize(gc()[2, 4] + 1)); ballast <- list()
+        try(repeat ballast[[length(ballast) + 1]] <- numeric(5e6), silent = TRUE)
+        ballast[[1]] <- NULL
+        cat(tryCatch(length(rs_clean(x)), error = function(e) class(e)[[1]]), rs_mean(1:3))"""
+    assert transport.output("-e", code) == "robuststat_memory_error 2"
+
+
 def test_installed_python_plugin_is_found_by_name(transport, tmp_path):
     (tmp_path / "outside.py").write_text("def cauchy(z): return 1 / (1 + z * z)")
     (info := tmp_path / "outside-1.dist-info").mkdir()

@@ -117,3 +117,15 @@ test_that("data.table's groups work, and a cleaned table shares nothing", {
   expect_silent(data.table::set(cleaned, j = "new", value = 1))
   expect_identical(table$g[[1]], "a")
 })
+
+test_that("a long result, written into R's memory, tells NA from NaN and leaves its input alone", {
+  x <- rep_len(c(1, 2, 3, 4, 5), 1e6)
+  x[1:3] <- c(NA, NaN, 1e9)
+  before <- x + 0
+  expect_identical(rs_clean(x), replace(x, 3, 5))
+  removed <- rs_clean(x, rule = "mad")
+  expect_identical(which(is.na(removed)), 1:3)
+  expect_identical(which(is.nan(removed)), 2L)
+  expect_identical(which(rs_outliers(x)), 3L)
+  expect_identical(x, before)
+})

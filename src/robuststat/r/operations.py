@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 import robuststat as rs
+from robuststat.r.memory import new_vector
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "r.object": SimpleNamespace,
     "r.show": repr,
     "r.invoke": operator.call,
 }
+NA = np.uint64(0x7FF80000000007A2).view(np.float64)  # R's, which is a NaN that ends in 1954
 _CLIPPER_STATE = ("lower_", "upper_", "_infinity_bounds", "n_features_in_")
 
 
@@ -39,13 +41,20 @@ def _columns(summary: Any, confidence: float | None) -> dict[str, Any]:
 
 
 @_operation
-def clean(rule: Any, **options: Any) -> dict[str, Any]:
-    """Return the cleaned values, and what R must know to restore their type and their NA."""
-    from robuststat.summary.rules import keeps_integers, removes, resolve
+def clean(x: Any, into: str, rule: Any, **options: Any) -> bool:
+    """Clean `x` into R's memory, with NA for a removed value. Return whether integers stay whole."""
+    from robuststat.summary.cleaning import clean_into
+    from robuststat.summary.rules import keeps_integers, resolve
 
     rule = resolve(rule)
-    values = rs.clean(rule=rule, **options)
-    return {"values": values, "keeps_integers": keeps_integers(rule), "removes": removes(rule)}
+    clean_into(new_vector(into, x.shape, np.float64), NA, x, rule=rule, **options)
+    return keeps_integers(rule)
+
+
+@_operation
+def outliers(x: Any, into: str, **options: Any) -> None:
+    """Mark the outliers of `x` in R's memory."""
+    new_vector(into, x.shape, np.int32)[...] = rs.outliers(x, **options)
 
 
 @_operation

@@ -44,6 +44,26 @@ def clean(
     return _with_bounds(partial(_cleaned, rule), x, axis, by, request, progress)
 
 
+def clean_into(
+    out: Array,
+    removed: Any,
+    x: Array,
+    axis: Axis,
+    by: Any,
+    rule: Rule | None,
+    nan_policy: NanPolicy = "omit",
+    workers: int | None = None,
+    progress: bool = False,
+) -> None:
+    """Do `clean` of a plain array into memory that the caller owns, with `removed` in place of NaN."""
+
+    def fill(_: Any, layout: Any, lower: Array, upper: Array) -> None:
+        out[...] = x
+        _correct(out, x, None, *_spread(layout, lower, upper), removed if removes(rule) else None)
+
+    _with_bounds(fill, x, axis, by, Request(rule, ("lower", "upper"), nan_policy, workers), progress)
+
+
 def _cleaned(rule: Rule | None, x: Any, layout: Any, lower: Array, upper: Array) -> Any:
     lower, upper = _spread(layout, lower, upper)
     if layout.frame is None:
@@ -144,13 +164,19 @@ def apply_bounds(values: Array, mask: Array | None, lower: Array, upper: Array, 
     """Return a copy of the values with those outside the bounds clipped or removed."""
     as_they_are = values.dtype.kind == "f" or keeps_integers(rule)
     cleaned = values.astype(values.dtype if as_they_are else np.float64)
-    marks = _outside(values, mask, lower, upper)
-    if removes(rule):
-        np.copyto(cleaned, np.nan, where=marks)
-    elif marks.ndim:
-        where = np.unravel_index(np.flatnonzero(marks), marks.shape)
-        low, high = (np.broadcast_to(bound, marks.shape)[where] for bound in (lower, upper))
-        cleaned[where] = np.clip(values[where], low, high)
-    elif marks:
-        cleaned[()] = np.clip(values, lower, upper)
+    _correct(cleaned, values, mask, lower, upper, np.nan if removes(rule) else None)
     return cleaned
+
+
+def _correct(copy: Array, values: Array, mask: Array | None, lower: Array, upper: Array, gap: Any) -> None:
+    """In a copy of the values, set those outside the bounds to `gap`, or without one to the bound."""
+    marks = _outside(values, mask, lower, upper)
+    if gap is not None:
+        np.copyto(copy, gap, where=marks)
+    elif marks.ndim:
+        order: Any = "F" if marks.flags.f_contiguous else "C"  # either way without a copy
+        where = np.unravel_index(np.flatnonzero(marks.ravel(order)), marks.shape, order)
+        low, high = (np.broadcast_to(bound, marks.shape)[where] for bound in (lower, upper))
+        copy[where] = np.clip(values[where], low, high)
+    elif marks:
+        copy[()] = np.clip(values, lower, upper)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import robuststat as rs
 from tests.inference.samples import sample
@@ -62,6 +63,39 @@ def test_false_positives_under_a_gaussian_null(rows):
     )
     assert 0.04 <= np.mean(p < 0.05) <= 0.065
     assert np.mean(p < 0.001) <= 0.003
+
+
+@pytest.mark.filterwarnings("ignore:.*fits are not ok")
+@pytest.mark.parametrize("cov_type", ["classical", "HC3"])
+@pytest.mark.parametrize(
+    ("noise", "rows"),
+    [(stats.expon(), 60), (stats.expon(), 5000), (stats.lognorm(1), 1000), (stats.chi2(6), 2000)],
+    ids=["exponential-60", "exponential-5000", "lognormal-1000", "chi2-2000"],
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_intercept_covers_the_mean_of_skewed_noise(noise, rows, sign, cov_type):
+    rng = np.random.default_rng(rows)
+    Y = sign * (noise.rvs((rows, max(150_000 // rows, 200)), rng) - noise.mean())
+    fits = rs.fit_many(rng.normal(size=(rows, 2)), Y, cov_type=cov_type)
+    assert np.mean(fits.pvalues[:, 0] < 0.05) <= 0.08
+    assert np.median(fits.bse[:, 0]) < 2.5 * noise.std() / np.sqrt(rows)
+
+
+@pytest.mark.parametrize("noise", [stats.norm(), stats.expon()], ids=["normal", "exponential"])
+def test_gross_outliers_are_no_part_of_a_tail(noise):
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(500, 2)), noise.rvs((500, 100), rng)
+    clean = rs.fit_many(X[25:], Y[25:]).bse[:, 0]
+    Y[:25] = 100
+    assert rs.fit_many(X, Y).bse[:, 0].mean() == pytest.approx(clean.mean(), rel=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:.*fits are not ok")
+@pytest.mark.parametrize("noise", [stats.t(1.5), stats.laplace(), stats.expon()], ids=lambda d: d.dist.name)
+def test_false_positives_of_slopes_under_heavy_tails(noise):
+    rng = np.random.default_rng(0)
+    fits = rs.fit_many(rng.normal(size=(60, 3)), noise.rvs((60, 6000), rng))
+    assert 0.04 <= np.mean(fits.pvalues[:, 1:] < 0.05) <= 0.06
 
 
 def test_an_outlier_of_50_sd_is_rejected_at_12_rows():

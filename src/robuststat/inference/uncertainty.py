@@ -10,11 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robuststat._core import cholesky, reweighting
+from robuststat.inference.skew import allow_for_tail
 from robuststat.regression.batch import Floats, Mask
 from robuststat.regression.fitting import Outcome
 from robuststat.regression.tails import profile
 
 LEAST_SLOPE = 0.05  # psi's mean slope can be tiny or negative under absurd harshness
+# Harsher weights are adopted where they look best, which flatters them. Their variance is low by this over
+# the residual degrees of freedom, in simulations of t, Laplace and exponential noise at 48 to 2,000 rows.
+SELECTION = 12.0
 FULL_LEVERAGE = 1 - 1e-8
 
 
@@ -55,6 +59,8 @@ def _pseudo_residuals(outcome: Outcome) -> tuple[Mask, Floats]:
     slope = np.clip(slope, LEAST_SLOPE, 1)
     # Huber's small-sample correction, for a slope that varies from row to row.
     correction = 1 + solver.fit.dof / rows * np.maximum(square / slope**2 - 1, 0)
+    if moved is not None:
+        correction *= np.sqrt(1 + moved.adopted * SELECTION / np.maximum(start.df, 1))
     return inside, residuals * loop.weights * weighed * segments.spread(correction / slope)
 
 
@@ -124,6 +130,8 @@ def assess(
             )
         groups = None if clusters is None else clusters[span]
         cov[index], df[index] = _sandwich(scores, groups, rows[index], divisor[index])
+
+    cov[:, 0, 0] = allow_for_tail(outcome, cov[:, 0, 0])
 
     disputed_cov, disputed_df = None, np.ones(segments.count)
     if start.disputed is not None and h is not None:

@@ -87,6 +87,26 @@ def test_plateaus_and_steep_rises_are_no_outliers(shape, seed):
     assert np.mean(weights[~bad] < 0.5) < 0.03
 
 
+@pytest.mark.parametrize(("height", "sharpness"), [(5, 30), (-50, 15)])
+def test_no_draw_loses_a_narrow_peak(height, sharpness):
+    def peak(X):
+        return height * np.exp(-sharpness * X[:, 0] ** 2)
+
+    for seed in range(12, 24):
+        X, y, bad = curve(200, shape=peak, seed=seed)
+        assert error(Model().fit(X, y), peak) < 1.5 * error(Model(harshness=0).fit(X[~bad], y[~bad]), peak)
+
+
+@pytest.mark.parametrize("scatter", [0, 400])
+@pytest.mark.parametrize("length", [4, 6, 9])
+def test_a_burst_of_bad_labels_is_no_peak(length, scatter):
+    for seed in range(4):
+        X, y, _ = curve(200, share=0, seed=seed)
+        burst = np.argsort(X[:, 0])[40 * seed + 20 :][:length]
+        y[burst] += 100 + scatter * np.random.default_rng(seed).random(length)
+        assert Model().fit(X, y).robustness_weights_[burst].max() < 0.01
+
+
 @pytest.mark.parametrize("sentinel", [9999, -1e300])
 def test_a_burst_of_sentinels_is_rejected(sentinel):
     X, y, _ = curve(200, share=0)

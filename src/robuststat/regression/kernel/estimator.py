@@ -22,9 +22,9 @@ from robuststat.regression.inputs import (
 from robuststat.regression.kernel import options
 from robuststat.regression.kernel.dual import MATRICES, BorderedSystem, DualSolver, check_room
 from robuststat.regression.kernel.features import Features, FeatureSolver
-from robuststat.regression.kernel.screening import doubt, evenly, studentized
+from robuststat.regression.kernel.screening import doubt, studentized
 from robuststat.regression.kernel.search import KernelSearch, Plan, labels_batch, tune_exactly
-from robuststat.regression.kernel.similarity import WITH_GAMMA, Gram, Kernel, Rows, blocks
+from robuststat.regression.kernel.similarity import WITH_GAMMA, Gram, Kernel, Rows, blocks, evenly
 from robuststat.regression.kernel.updates import Forecast, UpdatableSystem
 from robuststat.regression.loop import Settings
 

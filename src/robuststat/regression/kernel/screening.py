@@ -9,7 +9,8 @@ import numpy as np
 
 from robuststat._core import concentration, reweighting
 from robuststat.regression.batch import Batch, Floats, Mask
-from robuststat.regression.kernel.similarity import Gram, Rows
+from robuststat.regression.kernel.peaks import find_peaks
+from robuststat.regression.kernel.similarity import Gram, Rows, evenly
 from robuststat.regression.loop import Solver
 from robuststat.regression.start import AGREE, CUT, DECISIVE, FAR, MARGIN, PREDICTION_CAP, Start, scale_floor
 from robuststat.summary.statistics import NORMAL_MAD
@@ -27,12 +28,6 @@ LEAST_SCALE = 1e-4  # of the labels' spread: smaller residuals are the kernel's 
 REMOTE = 1e4  # times the usual norm in feature space, from which a row drowns the others in rounding
 HEAVY = 2.0  # rows this many times as precise, in sd, as the median one have a say in the scale,
 HEAVY_ROWS = 5  # if there are this many
-
-
-def evenly(size: int, most: int) -> Rows:
-    """Return at most `most` evenly spaced positions."""
-    count = min(size, most)
-    return ((np.arange(count) + 0.5) * (size / count)).astype(np.intp)
 
 
 def studentized(solver: Solver, weights: Floats) -> tuple[Floats, Floats]:
@@ -80,6 +75,9 @@ class Screen:
                 self._credible[contradicted] = False
                 if len(contradicted) <= len(self._reference) // 200:
                     break
+            near = self._reference[~self._far[self._reference]]
+            suspects, credible = near[~self._credible[near]], near[self._credible[near]]
+            self._credible[find_peaks(gram, labels, suspects, credible, self._count)] = True
         self.keep, self.disputed = self._credible.copy(), np.zeros(size, bool)
 
     def _climb_peaks(self, height: Floats, spread: float) -> None:

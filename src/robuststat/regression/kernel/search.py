@@ -14,8 +14,8 @@ from robuststat._core.workers import count_workers
 from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.kernel.dual import DualSolver
 from robuststat.regression.kernel.features import LEAST_ALPHA, Features, FeatureSolver
-from robuststat.regression.kernel.screening import REFERENCE_ROWS, Screen, evenly
-from robuststat.regression.kernel.similarity import LOCAL, Gram, Rows
+from robuststat.regression.kernel.screening import REFERENCE_ROWS, Screen
+from robuststat.regression.kernel.similarity import LOCAL, Gram, Rows, evenly
 from robuststat.regression.loop import Loop, Settings, Solver
 
 SCAN = 4.0 ** np.arange(-4, 6)  # multiples of a pilot gamma, tried on a few rows

@@ -31,6 +31,12 @@ def blocks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(first, min(first + step, rows)) for first in range(0, rows, step))
 
 
+def evenly(size: int, most: int) -> Rows:
+    """Return at most `most` evenly spaced positions."""
+    count = min(size, most)
+    return ((np.arange(count) + 0.5) * (size / count)).astype(np.intp)
+
+
 @dataclass(frozen=True)
 class Kernel:
     """A kernel with its parameters. `centre` is subtracted from rows, where that only saves digits."""

@@ -106,11 +106,7 @@ rs_penalty <- function(name, ..., edges = NULL) {
   if (is.null(edges)) {
     return(checked(recipe("penalties.get", name, ..., .class = "rs_penalty")))
   }
-  edges <- as_table(edges, "edges")
-  if (ncol(edges) != 2L || !isTRUE(all(edges >= 1 & edges == trunc(edges)))) {
-    abort("edges must have two columns of positions, counted from 1.")
-  }
-  checked(recipe("penalties.get", name, edges = as_positions(edges), ..., .class = "rs_penalty"))
+  checked(recipe("penalties.get", name, edges = as_edges(edges), ..., .class = "rs_penalty"))
 }
 
 #' @rdname rs_penalty
@@ -136,6 +132,14 @@ rs_prior <- function(solutions, shrinkage = NULL) {
   }
   found <- py_call("penalties.from_solutions", solutions, shrinkage = shrinkage)
   list(prior = c(found$prior), penalty = drop_1d(found$penalty$params$values), standardize = FALSE)
+}
+
+as_edges <- function(edges) {
+  edges <- as_table(edges, "edges")
+  if (ncol(edges) != 2L || !isTRUE(all(edges >= 1 & edges == trunc(edges)))) {
+    abort("edges must have two columns of positions, counted from 1.")
+  }
+  as_positions(edges)
 }
 
 as_penalty <- function(penalty) if (is.numeric(penalty)) as_array(as_doubles(penalty, "penalty")) else penalty

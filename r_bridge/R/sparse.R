@@ -1,32 +1,42 @@
 #' Sparse regression
 #'
-#' `rs_elastic_net()` gives about what the lasso, or its elastic-net, group or fused form, would give on the clean rows.
-#' `rs_path()` refits it at many strengths. `rs_subset()` is least squares on the features that a criterion prefers.
+#' `rs_elastic_net()` gives about what the lasso, or its elastic-net, group, graph or fused form, would give on
+#' the clean rows. `rs_path()` refits it at many strengths. `rs_subset()` is least squares on the features that a
+#' criterion prefers.
 #'
 #' @inheritParams rs_ridge
-#' @param alpha The strength of the penalty, or `"auto"`. It is what glmnet calls `lambda`.
+#' @param alpha The strength of the penalty, or `"auto"`. It is what glmnet calls `lambda`. `"auto"` may
+#'   standardise columns of unlike spread, and the fit's `standardized` tells. A strength that you give applies to the
+#'   coefficients themselves, unless `standardize = TRUE`.
 #' @param l1_ratio 1 for the lasso, 0 for ridge. It is what glmnet calls `alpha`.
 #' @param groups A label for each column of the model matrix but the intercept. A group enters or leaves whole.
+#' @param edges A matrix of two columns, with a row for each pair of linked columns of the model matrix, counted
+#'   without the intercept. A column enters together with a neighbour.
 #' @param fusion From 0 to 1: the share of the penalty that falls on differences of neighbouring coefficients.
 #' @param criterion `"aic"`, `"bic"`, `"ric"` (2 log of the number of features), `"auto"` (the largest of the three), or
 #'   the cost of a feature in noise variances.
 #' @param fit A fit from `rs_elastic_net()`, of one response.
 #' @param alphas The strengths, or `NULL` for 100 of them.
-#' @param ... Further options of the Python estimator, such as `harshness`; `standardize` and `cv` for
+#' @param ... Further options of the Python estimator, such as `harshness`; `budget`, `standardize` and `cv` for
 #'   `rs_elastic_net()`; and `search`, `max_features` and `noise` for `rs_subset()`.
-#' @return A fit like that of [rs_ridge()]. `rs_path()` returns a list of `alphas` and `coefficients`, a matrix with a
-#'   row for each.
+#' @return A fit like that of [rs_ridge()]. `rs_path()` returns a list of `alphas`; `coefficients`, a matrix with a
+#'   row for each; and `standardized`.
 #' @examples
 #' fit <- rs_elastic_net(mpg ~ ., mtcars, standardize = TRUE)
 #' coef(fit)
 #' rs_path(fit, c(3, 1, 0.3))$coefficients
+#' coef(rs_elastic_net(mpg ~ ., mtcars, budget = 2))
 #' coef(rs_subset(mpg ~ ., mtcars, criterion = "bic"))
 #' @export
 rs_elastic_net <- function(x, y = NULL, data = NULL, subset, weights, na.action, ..., alpha = "auto", l1_ratio = 1,
-                           groups = NULL, fusion = 0) {
+                           groups = NULL, edges = NULL, fusion = 0) {
   if (anyNA(groups)) abort("groups must not hold NA.")
   if (!is.null(groups)) groups <- as_array(match(groups, unique(groups)))
-  estimator <- recipe("StabilizedElasticNet", alpha = alpha, l1_ratio = l1_ratio, groups = groups, fusion = fusion, ...)
+  if (!is.null(edges)) edges <- as_edges(edges)
+  estimator <- recipe(
+    "StabilizedElasticNet",
+    alpha = alpha, l1_ratio = l1_ratio, groups = groups, edges = edges, fusion = fusion, ...
+  )
   fit_estimator(estimator, x, y, data, match.call(), parent.frame(), "rs_elastic_net")
 }
 
@@ -39,7 +49,7 @@ rs_path <- function(fit, alphas = NULL) {
   path <- do.call(py_method, c(list(fit$estimator, "path", X = rows$X, y = rows$y), rows$params))
   table <- cbind(if (!isFALSE(fit$estimator$fit_intercept)) as_result(path$intercepts), path$coefs)
   dimnames(table) <- list(NULL, names(fit$coefficients))
-  list(alphas = as_result(path$alphas), coefficients = table)
+  list(alphas = as_result(path$alphas), coefficients = table, standardized = path$standardized)
 }
 
 #' @rdname rs_elastic_net

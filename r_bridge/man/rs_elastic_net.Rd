@@ -17,6 +17,7 @@ rs_elastic_net(
   alpha = "auto",
   l1_ratio = 1,
   groups = NULL,
+  edges = NULL,
   fusion = 0
 )
 
@@ -42,14 +43,19 @@ rs_subset(
 
 \item{weights}{Relative precisions, one for each row.}
 
-\item{...}{Further options of the Python estimator, such as \code{harshness}; \code{standardize} and \code{cv} for
+\item{...}{Further options of the Python estimator, such as \code{harshness}; \code{budget}, \code{standardize} and \code{cv} for
 \code{rs_elastic_net()}; and \code{search}, \code{max_features} and \code{noise} for \code{rs_subset()}.}
 
-\item{alpha}{The strength of the penalty, or \code{"auto"}. It is what glmnet calls \code{lambda}.}
+\item{alpha}{The strength of the penalty, or \code{"auto"}. It is what glmnet calls \code{lambda}. \code{"auto"} may
+standardise columns of unlike spread, and the fit's \code{standardized} tells. A strength that you give applies to the
+coefficients themselves, unless \code{standardize = TRUE}.}
 
 \item{l1_ratio}{1 for the lasso, 0 for ridge. It is what glmnet calls \code{alpha}.}
 
 \item{groups}{A label for each column of the model matrix but the intercept. A group enters or leaves whole.}
+
+\item{edges}{A matrix of two columns, with a row for each pair of linked columns of the model matrix, counted
+without the intercept. A column enters together with a neighbour.}
 
 \item{fusion}{From 0 to 1: the share of the penalty that falls on differences of neighbouring coefficients.}
 
@@ -61,16 +67,18 @@ rs_subset(
 the cost of a feature in noise variances.}
 }
 \value{
-A fit like that of \code{\link[=rs_ridge]{rs_ridge()}}. \code{rs_path()} returns a list of \code{alphas} and \code{coefficients}, a matrix with a
-row for each.
+A fit like that of \code{\link[=rs_ridge]{rs_ridge()}}. \code{rs_path()} returns a list of \code{alphas}; \code{coefficients}, a matrix with a
+row for each; and \code{standardized}.
 }
 \description{
-\code{rs_elastic_net()} gives about what the lasso, or its elastic-net, group or fused form, would give on the clean rows.
-\code{rs_path()} refits it at many strengths. \code{rs_subset()} is least squares on the features that a criterion prefers.
+\code{rs_elastic_net()} gives about what the lasso, or its elastic-net, group, graph or fused form, would give on
+the clean rows. \code{rs_path()} refits it at many strengths. \code{rs_subset()} is least squares on the features that a
+criterion prefers.
 }
 \examples{
 fit <- rs_elastic_net(mpg ~ ., mtcars, standardize = TRUE)
 coef(fit)
 rs_path(fit, c(3, 1, 0.3))$coefficients
+coef(rs_elastic_net(mpg ~ ., mtcars, budget = 2))
 coef(rs_subset(mpg ~ ., mtcars, criterion = "bic"))
 }

@@ -202,6 +202,84 @@ def test_row_order_and_standardized_units_do_not_matter():
     assert_allclose(second.coef_ * units / 1e9, first.coef_, atol=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(80, 100), (400, 30), (1500, 30)])
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 0.5}, {"groups": True}])
+def test_self_tuning_does_not_suffer_from_unlike_units(shape, options):
+    X, y, coef = sample(*shape, bad=6)
+    options = {"groups": np.arange(shape[1]) // 2} if "groups" in options else options
+    units = np.geomspace(1e-3, 1e3, shape[1])
+    model = Net(**options).fit(X * units, y)
+    assert np.square(model.coef_ * units - coef).sum() < 1.5 * error(Net(**options).fit(X, y), coef)
+    assert_array_equal(np.flatnonzero(model.robustness_weights_ < 0.5), np.arange(6))
+    again = Net(model.alpha_, standardize=model.standardized_, **options).fit(X * units, y)
+    assert_allclose(again.coef_ * units, model.coef_ * units, atol=1e-6)
+
+
+def test_raw_units_stay_where_they_predict_better_or_the_strength_is_given():
+    X, y, _ = sample(60, 200, bad=4)
+    X[:, 10:] /= 30
+    assert not Net().fit(X, y).standardized_
+    X[:, :3] /= 1000
+    assert Net().fit(X, y).standardized_
+    assert Net().path(X, y, alphas=2).standardized
+    model = Net(0.1).fit(X, y)
+    assert_allclose(model.coef_, ElasticNet(0.1, l1_ratio=1).fit(X, y, model.robustness_weights_).coef_, 1e-3)
+    assert_allclose(Net().path(X, y, alphas=[0.1]).coefs[0], model.coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
+@pytest.mark.parametrize("budget", [1e-3, 0.5, 4, 1000])
+def test_a_budget_gives_constrained_least_squares(l1_ratio, budget):
+    X, y, _ = sample(60, 6, bad=4)
+    model = Net(budget=budget, l1_ratio=l1_ratio).fit(X, y)
+
+    def squares(v):  # the intercept, and the positive and negative parts of the slopes
+        return np.average((y - v[0] - X @ (v[1:7] - v[7:])) ** 2, weights=model.robustness_weights_)
+
+    def spent(v):
+        return l1_ratio * v[1:].sum() + (1 - l1_ratio) * np.square(v[1:7] - v[7:]).sum() / 2
+
+    limits = {"type": "ineq", "fun": lambda v: budget - spent(v)}
+    best = minimize(
+        squares, np.zeros(13), bounds=[(None, None)] + [(0, None)] * 12, constraints=limits, tol=1e-12
+    )
+    assert_allclose(model.coef_, best.x[1:7] - best.x[7:], atol=1e-4)
+    ours = spent(np.r_[0, model.coef_.clip(0), (-model.coef_).clip(0)])
+    assert model.alpha_ == 0 if budget == 1000 else ours == pytest.approx(budget, rel=1e-5)
+
+
+def test_a_budget_holds_where_many_fits_are_exact():
+    X, y, _ = sample(20, 60, noise=0)
+    for budget in (5, 15, 20):
+        assert np.abs(Net(budget=budget, harshness=0).fit(X, y).coef_).sum() <= budget * (1 + 1e-7)
+
+
+def test_the_graph_lasso_matches_proximal_descent_on_the_edges():
+    X, y, _ = sample(40, 8, true=3)
+    edges = [(0, 1), (1, 2), (0, 2), (2, 3), (4, 5), (5, 6)]
+    groups, step = [*map(list, edges), [7]], len(y) / (3 * np.linalg.norm(X, 2) ** 2)
+    parts = np.zeros((len(groups), 8))
+    for _ in range(2000):
+        pull = (y - X @ parts.sum(axis=0)) @ X / len(y)
+        for part, group in zip(parts, groups, strict=True):
+            moved = part[group] + step * pull[group]
+            part[group] = moved * max(1 - step * 0.3 * np.sqrt(len(group)) / np.linalg.norm(moved), 0)
+    model = Net(0.3, edges=[*edges, (1, 0), (7, 7)], harshness=0, fit_intercept=False).fit(X, y)
+    assert_allclose(model.coef_, parts.sum(axis=0), atol=1e-7)
+    assert_array_equal(model.coef_ == 0, parts.sum(axis=0) == 0)
+
+
+def test_the_graph_lasso_beats_the_lasso_on_linked_features():
+    ours = theirs = 0
+    for seed in range(3):
+        X, y, _ = sample(70, 100, seed, true=0, bad=6)
+        coef = (np.arange(100) < 14) * 1.0
+        y += X @ coef
+        ours += error(Net(edges=np.c_[:99, 1:100]).fit(X, y), coef)
+        theirs += error(LassoCV(tol=0.01).fit(X[6:], y[6:]), coef)
+    assert ours < 0.8 * theirs
+
+
 def test_weights_that_decay_do_not_make_outliers_of_heavy_rows():
     X, y, _ = sample(150, 100)
     y[-3:] += 80
@@ -230,7 +308,9 @@ def test_paths():
         assert_allclose(Net(alpha).fit(X, y).predict(X), X @ coef + intercept, atol=1e-7)
 
 
-@pytest.mark.parametrize("model", [Net(), Net(fusion=1), Net(groups=[0, 0, 1]), rs.SubsetSelection()])
+@pytest.mark.parametrize(
+    "model", [Net(), Net(fusion=1), Net(groups=[0, 0, 1]), Net(budget=1, edges=[]), rs.SubsetSelection()]
+)
 @pytest.mark.parametrize("rows", [1, 2, 5, 40])
 def test_constant_data(model, rows):
     X = sample(rows, 3, true=0)[0]
@@ -238,7 +318,9 @@ def test_constant_data(model, rows):
     assert_allclose(model.fit(np.full_like(X, 0.1), X[:, 0]).coef_, 0, atol=1e-12)
 
 
-@pytest.mark.parametrize("model", [Net(groups=list("aabbcc")), rs.SubsetSelection("bic")])
+@pytest.mark.parametrize(
+    "model", [Net(groups=list("aabbcc")), Net(budget=3, edges=[(0, 1)]), rs.SubsetSelection("bic")]
+)
 def test_frames_states_and_pickles(model):
     X, y, _ = sample(50, 6, true=2, bad=3)
     X.flags.writeable = y.flags.writeable = False
@@ -273,6 +355,13 @@ def test_it_says_when_it_did_not_converge(monkeypatch):
         {"groups": [[0], [1, 2], []]},
         {"groups": [0, 0, 1], "fusion": 0.5},
         {"standardize": "yes"},
+        {"budget": 0},
+        {"budget": 1, "alpha": 1},
+        {"edges": [[0, 3]]},
+        {"edges": [0, 1]},
+        {"edges": [[0, 0.5]]},
+        {"edges": [[0, 1]], "l1_ratio": 0.5},
+        {"edges": [[0, 1]], "groups": [0, 0, 1]},
         {"cv": 1},
     ],
 )

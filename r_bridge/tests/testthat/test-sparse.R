@@ -16,6 +16,16 @@ test_that("rs_elastic_net ignores outliers, and takes groups and fusion", {
   expect_error(rs_elastic_net(y ~ ., data, groups = 1:2), "groups")
 })
 
+test_that("rs_elastic_net takes edges and a budget, and copes with unlike units", {
+  data <- sparse_data()
+  linked <- rs_elastic_net(y ~ ., data, alpha = 0.5, edges = rbind(c(1, 2), c(2, 6)))
+  expect_equal(which(coef(linked) != 0)[-1], c(a = 2, b = 3))
+  expect_equal(sum(abs(coef(rs_elastic_net(y ~ ., data, budget = 2))[-1])), 2, tolerance = 1e-6)
+  expect_error(rs_elastic_net(y ~ ., data, edges = rbind(c(0, 1))), "edges")
+  data$a <- data$a / 1e4
+  expect_true(rs_elastic_net(y ~ ., data)$standardized)
+})
+
 test_that("rs_path gives the fit at each strength", {
   fit <- rs_elastic_net(y ~ ., sparse_data(), alpha = 0.5)
   expect_equal(rs_path(fit, c(2, 0.5))$coefficients[2, ], coef(fit), tolerance = 1e-6)

@@ -19,7 +19,7 @@ from robuststat.regression.loop import DAMP_AFTER, Loop, Settings
 from robuststat.regression.printed import uniform_start
 from robuststat.regression.sparse.solver import SparseSolver
 from robuststat.regression.sparse.start import find_start
-from robuststat.regression.sparse.tuning import default_folds, tune
+from robuststat.regression.sparse.tuning import default_folds, tune_with_units
 from robuststat.regression.tails import harshen
 from robuststat.regression.tuning import Folds
 
@@ -82,7 +82,7 @@ class SparseRegressor(LinearRegressor):
         return Data(X, y, precision, rows, intercept)
 
     def _judge(self, solver: SparseSolver, folds: Folds | None, *, tuned: bool, tails: bool) -> Outcome:
-        """Weigh the rows. With protection, or if `tuned`, the solver ends up at the best alpha.
+        """Weigh the rows. With protection, or if `tuned`, the solver ends up in the best units and alpha.
 
         What a user's alpha leaves unexplained is no fault of the rows, so it has no say here.
         `tails` allows harsher weights for heavy-tailed noise.
@@ -95,9 +95,9 @@ class SparseRegressor(LinearRegressor):
             function, check_count("max_iter", self.max_iter), check_number("tol", self.tol, 0)
         )
         start = uniform_start(solver.batch) if harshness == 0 else find_start(solver)
-        solver.set_units(start.typical)
-        folds = folds or default_folds(solver, start.weights)
-        curves = [tune(solver, start.weights, start.far, folds)] if tuned or harshness != 0 else []
+        curves = []
+        if tuned or harshness != 0:
+            curves = [tune_with_units(solver, start, folds or default_folds(solver, start.weights))]
         like_linear: Any = solver
         if harshness == 0:
             return Outcome(like_linear, start, None, curves)

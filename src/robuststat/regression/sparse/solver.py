@@ -14,16 +14,20 @@ from robuststat.regression.sparse.problem import EXACT, Problem
 TALL = 4  # rows for each parameter, from which a root of the Gram matrix stands in for them
 CONSTANT = 1e-13  # a column is constant if centring leaves less than this share of its squares
 RIDGE_CEILING = 1e3  # without an l1 part, strengths start at this multiple of the largest variance
+UNLIKE_MADS = 4.0  # the start standardises columns whose MADs differ by more; a smaller ratio may be chance
 LARGEST = 1e150  # of a strength in working units; its square must be finite
 
 
 @dataclass(frozen=True)
 class Sparsity:
-    """A user's penalty: ``l1_ratio * norm(b) + (1 - l1_ratio) * |b|**2 / 2``."""
+    """A user's penalty: ``l1_ratio * norm(b) + (1 - l1_ratio) * |b|**2 / 2``.
+
+    With `standardize` None, tuning decides.
+    """
 
     norm: Norm
     l1_ratio: float = 1.0
-    standardize: bool = True
+    standardize: bool | None = True
 
 
 @dataclass(frozen=True)
@@ -57,22 +61,28 @@ class SparseSolver:
         self.ones = np.ones(rows) if batch.root is None else batch.root  # the intercept's column
         self.alpha, self.dof, self.converged = np.zeros(1), np.zeros(1), True
         self.residuals, self.last_leverage = np.zeros(rows), np.zeros(rows)
-        self.set_units(None)
+        standardize, scale = sparsity.standardize, batch.scale[batch.scale > 0]
+        if standardize is None:
+            standardize = bool(scale.size and scale.max() > UNLIKE_MADS * scale.min())
+        self.set_units(None, standardize)
 
     @property
     def fit(self) -> Self:
         """What holds the residuals and the degrees of freedom."""
         return self
 
-    def set_units(self, members: Floats | None) -> None:
+    def spreads(self, members: Floats) -> Floats:
+        """Return each column's sd over these rows, in the batch's units."""
+        X, _, total, _, _ = self.centred(members)
+        return np.sqrt(np.einsum("ij,ij->j", X, X) / total)
+
+    def set_units(self, members: Floats | None, standardize: bool) -> None:
         """Give the columns the penalty's units: raw, their sd over `members`, or without those their MAD."""
         unit = np.where(self.batch.scale[0] > 0, self.batch.scale[0], 1)
-        if self.sparsity.standardize:
-            unit = np.ones(len(unit))
-            if members is not None:
-                X, _, total, _, _ = self.centred(members)
-                unit = np.sqrt(np.einsum("ij,ij->j", X, X) / total)
-                unit[unit == 0] = 1
+        if standardize:
+            unit = np.ones(len(unit)) if members is None else self.spreads(members)
+            unit[unit == 0] = 1
+        self.standardized = standardize
         self._common = float(np.median(unit))  # taken out, so that squares stay finite in any units
         self.stretch = self._common / unit
         self.coef, self.offset = np.zeros(len(unit)), 0.0
@@ -128,6 +138,12 @@ class SparseSolver:
         top = problem.ceiling / l1 if l1 else RIDGE_CEILING * float(problem.lengths.max()) ** 2 / l2
         return top if 0 < top < np.inf else 1.0
 
+    def penalty(self) -> float:
+        """Return what alpha multiplies at the last fit, in the user's units."""
+        b, ratio = self.coef * (self._common / self.batch.label_scale[0]), self.sparsity.l1_ratio
+        with np.errstate(over="ignore"):
+            return float(ratio * self.sparsity.norm(b) + ((1 - ratio) * b) @ b / 2)
+
     def residuals_of(self, posed: Weighted, coef: Floats, out: Floats) -> Floats:
         """Fill `out` with every row's residual under these coefficients."""
         slopes = coef * self.stretch
@@ -166,7 +182,7 @@ class SparseSolver:
         """Return the last fit's intercept and slopes in the user's units. It had these weights."""
         batch, posed, slopes = self.batch, self.weigh(weights), self.coef * self.stretch
         at_centre = (posed.label_centre + self.offset - posed.centre @ slopes) / batch.label_scale[0]
-        if self.sparsity.standardize:
+        if self.standardized:
             slopes = slopes * batch.scale[0] / batch.label_scale[0]
         else:  # one factor for all, so that fused coefficients stay exactly equal
             slopes = self.coef * (self._common / batch.label_scale[0])

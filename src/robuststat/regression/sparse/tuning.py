@@ -1,11 +1,15 @@
 """The choice of alpha. Strengths come down from the ceiling until weaker ones hold no promise."""
 
+from functools import cache
+
 import numpy as np
+from scipy.optimize import brentq
 
 from robuststat.regression.batch import Floats, Mask, sample_size
 from robuststat.regression.least_squares import TuningCurve
 from robuststat.regression.sparse.problem import ROUGH
-from robuststat.regression.sparse.solver import SparseSolver
+from robuststat.regression.sparse.solver import LARGEST, SparseSolver
+from robuststat.regression.start import Start
 from robuststat.regression.tuning import Folds
 
 PER_DECADE, MAX_DECADES = 12, 24
@@ -20,6 +24,8 @@ UNEVEN = 10.0  # but columns this much shorter than others enter late, so the er
 STRIKING = 6.0  # a column is still wanted if it would gain 2 log(columns) + this many noise variances
 SETTLED = 1e-5  # if none would gain this many, weaker penalties change nothing
 EXACT_FIT = 1e-14  # of the labels' sum of squares
+UNLIKE = 2.0  # columns whose spreads differ by more are tried standardised too
+BUDGET_DECADES = 12  # below the ceiling, beyond which a budget that is not spent counts as no limit
 
 
 def _has_many_rows(solver: SparseSolver, weights: Floats) -> bool:
@@ -116,3 +122,43 @@ def tune(
     curve = TuningCurve(alphas[: len(errors)], np.array(errors))
     solver.alpha[0], coef[:] = curve.best, best_coef
     return curve
+
+
+def tune_with_units(solver: SparseSolver, start: Start, folds: Folds | None) -> TuningCurve:
+    """Tune, and choose between raw and standardised columns if the user left that open."""
+    choices = [bool(solver.sparsity.standardize)]
+    if solver.sparsity.standardize is None:
+        spreads, scale = solver.spreads(start.typical), solver.batch.scale[0]
+        spreads = spreads[spreads > 0] / scale[spreads > 0]
+        if spreads.size and spreads.max() > UNLIKE * spreads.min():
+            choices = [True, False]
+    trials = []
+    for standardize in choices:
+        solver.set_units(start.typical, standardize)
+        trials.append((tune(solver, start.weights, start.far, folds), standardize, solver.coef))
+    curve, standardize, coef = min(trials, key=lambda trial: trial[0].errors.min())
+    if standardize != solver.standardized:
+        solver.set_units(start.typical, standardize)
+        solver.alpha[0], solver.coef = curve.best, coef
+    return curve
+
+
+def alpha_for_budget(solver: SparseSolver, weights: Floats, budget: float) -> float:
+    """Return the least alpha at which the penalty is within the budget."""
+
+    def excess(alpha: float) -> float:
+        solver.alpha[0] = alpha
+        solver.solve(weights)
+        return min(solver.penalty() / budget, 2) - 1
+
+    if excess(0) <= 0:
+        return 0.0
+    solver.coef[:], excess = 0, cache(excess)  # the ends of the bracket must keep their signs
+    high = solver.ceiling(solver.weigh(weights))
+    while high < LARGEST and excess(high) > 0:  # a ridge shrinks without end
+        high *= 10
+    for _ in range(BUDGET_DECADES):
+        if excess(high) <= 0 < excess(high / 10):
+            return float(brentq(excess, high / 10, high, xtol=1e-12 * high))
+        high /= 10
+    return high

@@ -47,6 +47,7 @@ def allow_for_tail(outcome: Outcome, variance: Floats) -> Floats:
         counted = np.where(segments.spread(moved.adopted), moved.averaged, counted)
     lost = height * (1 - counted) * (1 if batch.root is None else batch.root)
     lost *= np.abs(height) <= segments.spread(reach)  # on both sides, as the short tail offsets the long
+    skewed &= segments.sums(None, (lost > 0) & (counted < 0.5)) > 0
     shoulder = segments.sums(None, kept * side > segments.spread(edge / 2))
     bias = segments.sums(lost).clip(0, HEAVIEST * shoulder * edge) / segments.sizes
     scatter = np.minimum(segments.sums(lost * lost) / segments.sizes**2, bias**2)

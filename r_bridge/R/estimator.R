@@ -170,9 +170,13 @@ rs_search_cv <- function(fit, grid, cv = 5, fraction = 0.05) {
   with_state(fit, found$state)
 }
 
+validation_rows <- function(fit) {
+  if (!inherits(fit, "rs_estimator")) abort("fit must come from rs_ridge() or a function like it.")
+  if (is.list(fit$estimator$cv)) abort("fit was tuned on fixed folds, which its parts lack; give it a number as cv.")
+  training_rows(check_fit(fit))
+}
+
 cross_validate <- function(.name, .fit, .cv, ...) {
-  if (!inherits(.fit, "rs_estimator")) abort("fit must come from rs_ridge() or a function like it.")
-  if (is.list(.fit$estimator$cv)) abort("fit was tuned on fixed folds, which its parts lack; give it a number as cv.")
-  rows <- training_rows(check_fit(.fit))
+  rows <- validation_rows(.fit)
   py_call(.name, .fit$estimator, X = rows$X, y = rows$y, cv = as_folds(.cv, nrow(rows$X)), params = rows$params, ...)
 }

@@ -29,7 +29,9 @@ _MODULES = {
     "regression.scoring": ("StabilizedSearchCV", "stabilized_cv_error", "stabilized_scorer"),
     "regression.sparse.elastic_net": ("SparsePath", "StabilizedElasticNet"),
     "regression.sparse.subsets": ("SubsetSelection",),
-    "regression.structural": ("StructuralRiskMinimizer", "structural_risk"),
+    "regression.selection.minimizer": ("StructuralRiskMinimizer",),
+    "regression.selection.risk": ("structural_risk",),
+    "regression.selection.weighted": ("TunedHarshness", "tune_harshness"),
     "regression.state": ("from_state",),
 }
 _PACKAGES = ("bounds", "datasets", "penalties", "plot", "weights")

@@ -20,12 +20,14 @@ from robuststat.regression.ridge import StabilizedRidge as StabilizedRidge
 from robuststat.regression.scoring import StabilizedSearchCV as StabilizedSearchCV
 from robuststat.regression.scoring import stabilized_cv_error as stabilized_cv_error
 from robuststat.regression.scoring import stabilized_scorer as stabilized_scorer
+from robuststat.regression.selection.minimizer import StructuralRiskMinimizer as StructuralRiskMinimizer
+from robuststat.regression.selection.risk import structural_risk as structural_risk
+from robuststat.regression.selection.weighted import TunedHarshness as TunedHarshness
+from robuststat.regression.selection.weighted import tune_harshness as tune_harshness
 from robuststat.regression.sparse.elastic_net import SparsePath as SparsePath
 from robuststat.regression.sparse.elastic_net import StabilizedElasticNet as StabilizedElasticNet
 from robuststat.regression.sparse.subsets import SubsetSelection as SubsetSelection
 from robuststat.regression.state import from_state as from_state
-from robuststat.regression.structural import StructuralRiskMinimizer as StructuralRiskMinimizer
-from robuststat.regression.structural import structural_risk as structural_risk
 from robuststat.summary.cleaning import clean as clean
 from robuststat.summary.cleaning import outliers as outliers
 from robuststat.summary.comparison import Comparison as Comparison

@@ -43,8 +43,9 @@ COUNTERPARTS = {
     "datasets.BASELINES": "rs_baselines",
     "datasets.CASES": "rs_cases",
 }
-RESULTS = """Summary Comparison Fits LinearFit TunedWeights SparsePath penalties.Prior datasets.Problem
-    bounds.BinomialTail bounds.Bound bounds.Damage bounds.Rademacher bounds.RidgeError""".split()  # noqa: SIM905
+RESULTS = """Summary Comparison Fits LinearFit TunedWeights TunedHarshness SparsePath penalties.Prior
+    datasets.Problem bounds.BinomialTail bounds.Bound bounds.Damage bounds.Rademacher
+    bounds.RidgeError""".split()  # noqa: SIM905
 REASONS = {
     **dict.fromkeys(RESULTS, "A result, which in R is a list or a data frame."),
     **dict.fromkeys(

@@ -1,4 +1,4 @@
-"""Subset selection and structural risk minimization."""
+"""Subset selection, structural risk minimization, and the choice of harshness."""
 
 from itertools import combinations
 
@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import robuststat as rs
 from tests.conformance import with_checks
-from tests.regression.test_sparse import sample
+from tests.regression.test_sparse import error, sample
 
 REPEATS = "weights are precisions, not counts of rows"
 
@@ -141,3 +141,45 @@ def test_any_nested_models():
 def test_bad_structural_options_are_named(options):
     with pytest.raises((ValueError, TypeError), match=next(iter(options))):
         rs.StructuralRiskMinimizer(**options).fit(*sample(10, 2, true=1)[:2])
+
+
+def test_a_budget_of_features_gives_the_best_subset_of_that_size():
+    X, y, _ = sample(40, 7, noise=4)
+    best = max(combinations(range(7), 3), key=lambda s: LinearRegression().fit(X[:, s], y).score(X[:, s], y))
+    model = rs.SubsetSelection(0, max_features=3, harshness=0).fit(X, y)
+    assert_array_equal(np.flatnonzero(model.support_), best)
+
+
+@pytest.mark.parametrize("bad", [0, 10, 40])
+@pytest.mark.parametrize("score", ["graded", "flag", "infinite"])
+def test_tuned_harshness_gives_the_fit_on_the_clean_rows(bad, score):
+    X, y, coef = sample(200, 5, bad=bad)
+    wrong, noise = np.arange(200) < bad, np.random.default_rng(1).exponential(size=200)
+    badness = {
+        "graded": 1e-9 * (noise + 30 * wrong),
+        "flag": wrong,
+        "infinite": np.where(wrong, np.inf, noise),
+    }
+    tuned = rs.tune_harshness(LinearRegression(), X, y, badness[score])
+    assert error(tuned.estimator, coef) < 2 * error(LinearRegression().fit(X[bad:], y[bad:]), coef)
+    assert_allclose(tuned.weights, tuned.function(badness[score]))
+
+
+def test_tuned_harshness_reaches_a_pipeline_and_reports_the_plain_error():
+    X, y, _ = sample(60, 5, bad=5)
+    model, given = make_pipeline(PolynomialFeatures(1), LinearRegression()), np.linspace(1, 2, 60)
+    tuned = rs.tune_harshness(model, pd.DataFrame(X), pd.Series(y), np.abs(y), sample_weight=given, cv=3)
+    assert_allclose(
+        tuned.estimator.predict(X), LinearRegression().fit(X, y, given * tuned.weights).predict(X)
+    )
+    options = {"cv": 3, "fraction": 0.25, "params": {"sample_weight": given}}
+    assert tuned.unweighted_error == pytest.approx(
+        rs.stabilized_cv_error(LinearRegression(), X, y, **options)
+    )
+    assert not hasattr(model[-1], "coef_")
+
+
+@pytest.mark.parametrize("badness", [np.ones(9), -np.ones(10), np.full(10, np.nan), np.full(10, np.inf), "x"])
+def test_bad_badness_is_named(badness):
+    with pytest.raises((ValueError, TypeError), match="badness"):
+        rs.tune_harshness(LinearRegression(), *sample(10, 2, true=1)[:2], badness)

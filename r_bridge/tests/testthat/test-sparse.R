@@ -44,3 +44,13 @@ test_that("rs_structural_risk adds the penalty", {
   expect_equal(rs_structural_risk(c(a = 2, b = 1), c(1, 4), 100, alpha = 10, penalty = "sqrt"), c(a = 3, b = 3))
   expect_equal(rs_structural_risk(c(2, 1), 1:2, 10, alpha = 1, penalty = function(n, k) k / n), c(2.1, 1.2))
 })
+
+test_that("rs_tune_harshness refits under the weights that it chooses", {
+  data <- sparse_data()
+  tuned <- rs_tune_harshness(rs_generalized_ridge(y ~ ., data, alpha = 0), abs(data$y - median(data$y)))
+  expect_lt(max(tuned$weights[1:4]), 1e-4)
+  expect_lt(tuned$error, tuned$unweighted_error / 100)
+  expect_gt(tuned$harshness, 0)
+  expect_equal(coef(tuned$fit), coef(lm(y ~ ., data, weights = tuned$weights)))
+  expect_equal(weights(tuned$fit), tuned$weights, ignore_attr = TRUE)
+})

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import KFold, check_cv
 from sklearn.pipeline import Pipeline
@@ -12,9 +11,16 @@ from sklearn.utils import _safe_indexing, get_tags, indexable  # documented API,
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from robuststat._core.arguments import check_choice, check_number
 from robuststat.regression.batch import Floats
 from robuststat.regression.inputs import as_floats, as_precision, auto_or_number, check_count, check_finite
+from robuststat.regression.selection.risk import (
+    best_model,
+    deciding_strengths,
+    named_function,
+    prices_of,
+    structural_risk,
+)
+from robuststat.regression.selection.weighted import weight_params
 
 FOLDS = 5
 LOSSES = {
@@ -22,58 +28,6 @@ LOSSES = {
     "absolute": lambda y, predicted: np.abs(as_floats("y", y) - predicted),
     "zero_one": lambda y, predicted: y != predicted,
 }
-PENALTIES = {
-    "linear": lambda rows, complexity: complexity,
-    "sqrt": lambda rows, complexity: np.sqrt(complexity / rows),
-}
-
-
-def _function(name: str, value: Any, table: dict[str, Any]) -> Any:
-    if callable(value):
-        return value
-    check_choice(name, value, table)
-    return table[value]
-
-
-def _prices(complexities: Floats, rows: int, penalty: Any) -> Floats:
-    check_finite("complexities", complexities)
-    if (complexities < 0).any():
-        raise ValueError(f"complexities must not be negative, but hold {complexities.min():g}.")
-    prices = as_floats("penalty", _function("penalty", penalty, PENALTIES)(rows, complexities.copy()))
-    if prices.shape != complexities.shape or not np.isfinite(prices).all():
-        raise ValueError("penalty must return one finite number for each complexity.")
-    return prices
-
-
-def structural_risk(
-    risks: ArrayLike, complexities: ArrayLike, n_samples: int, *, alpha: float, penalty: Any = "linear"
-) -> Floats:
-    """Each model's training error plus ``alpha * penalty(n_samples, complexity)``. The least one wins.
-
-    Parameters
-    ----------
-    risks, complexities : array of shape (models,)
-    n_samples : int
-    alpha : float
-    penalty : {"linear", "sqrt"} or callable, default "linear"
-        The complexity itself, ``sqrt(complexity / n_samples)``, or ``f(n_samples, complexities)``.
-
-    Examples
-    --------
-    >>> structural_risk([0.5, 0.2, 0.18], [1, 2, 3], 100, alpha=0.05)
-    array([0.55, 0.3 , 0.33])
-    """
-    errors, sizes = (
-        np.atleast_1d(as_floats(*pair)) for pair in (("risks", risks), ("complexities", complexities))
-    )
-    if errors.ndim != 1 or errors.shape != sizes.shape or not errors.size:
-        raise ValueError(
-            f"risks and complexities must hold a number for each model, got {errors.shape} and {sizes.shape}."
-        )
-    check_finite("risks", errors)
-    return errors + check_number("alpha", alpha, 0) * _prices(
-        sizes, check_count("n_samples", n_samples), penalty
-    )
 
 
 def _complexity(model: Any) -> float:
@@ -91,29 +45,7 @@ def _complexity(model: Any) -> float:
 
 
 def _fitted(model: Any, X: Any, y: Any, weights: Floats | None) -> Any:
-    model = last = clone(model)
-    route = ""
-    while isinstance(last, Pipeline):
-        route, last = f"{route}{last.steps[-1][0]}__", last[-1]
-    return model.fit(X, y, **({} if weights is None else {f"{route}sample_weight": weights}))
-
-
-def _best(risks: Floats, prices: Floats, alpha: float) -> int:
-    """Return the model of least penalised risk and, among equals, of least price."""
-    return int(np.lexsort((prices, risks + alpha * prices))[0])
-
-
-def _strengths(risks: Floats, prices: Floats) -> Floats:
-    """Return, in falling order, an alpha for each model that some alpha selects."""
-    at, turns = int(np.lexsort((risks, prices))[0]), []
-    while (better := np.flatnonzero((risks < risks[at]) & (prices > prices[at]))).size:
-        slopes = (risks[at] - risks[better]) / (prices[better] - prices[at])
-        at = better[slopes.argmax()]
-        turns.append(slopes.max())
-    if not turns:
-        return np.zeros(1)
-    roots = np.sqrt(turns)
-    return np.r_[4 * turns[0], roots[1:] * roots[:-1], turns[-1] / 4]
+    return clone(model).fit(X, y, **weight_params(model, weights))
 
 
 class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
@@ -215,7 +147,7 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
 
     def _risks(self, models: list[Any], X: Any, y: Any, weights: Floats | None) -> Floats:
         default = LOSSES["zero_one" if is_classifier(self) else "squared"]
-        loss, risks = _function("loss", self.loss, {"auto": default} | LOSSES), []
+        loss, risks = named_function("loss", self.loss, {"auto": default} | LOSSES), []
         for model in models:
             losses = as_floats("loss", loss(y, np.ravel(model.predict(X))))
             if losses.shape != y.shape or not np.isfinite(losses).all():
@@ -227,7 +159,7 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
 
     def _complexities(self, models: list[Any]) -> Floats:
         if isinstance(self.complexity, str) or callable(self.complexity):
-            measure = _function("complexity", self.complexity, {"auto": _complexity})
+            measure = named_function("complexity", self.complexity, {"auto": _complexity})
             values = as_floats("complexity", [measure(model) for model in models])
         else:
             values = as_floats("complexity", self.complexity).copy()
@@ -257,9 +189,11 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
                 fits = [_fitted(model, *train) for model in models]
                 risks, prices = (
                     self._risks(fits, *train),
-                    _prices(self._complexities(fits), len(train[1]), self.penalty),
+                    prices_of(self._complexities(fits), len(train[1]), self.penalty),
                 )
-                errors.append(self._risks(fits, *test)[[_best(risks, prices, alpha) for alpha in alphas]])
+                errors.append(
+                    self._risks(fits, *test)[[best_model(risks, prices, alpha) for alpha in alphas]]
+                )
                 sizes.append(mass[1])
         if not errors:
             raise ValueError("cv gave no split with both training and test rows.")
@@ -280,17 +214,17 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
         models = self._nested(X, y, weights)
         fits = [_fitted(model, X, y, weights) for model in models]
         risks, complexities = self._risks(fits, X, y, weights), self._complexities(fits)
-        prices = _prices(complexities, len(y), self.penalty)
+        prices = prices_of(complexities, len(y), self.penalty)
         alphas = errors = np.empty(0)
         if alpha is None:
-            candidates, chosen = _strengths(risks, prices), 0
+            candidates, chosen = deciding_strengths(risks, prices), 0
             if len(candidates) > 1:
                 alphas, (errors, chosen) = candidates, self._validate(models, X, y, weights, candidates)
             alpha = float(candidates[chosen])
         self.risks_, self.complexities_, self.alpha_ = risks, complexities, alpha
         self.alphas_, self.cv_errors_ = alphas, errors
         self.criteria_ = structural_risk(risks, complexities, len(y), alpha=alpha, penalty=self.penalty)
-        self.best_index_ = _best(risks, prices, alpha)
+        self.best_index_ = best_model(risks, prices, alpha)
         self.best_estimator_ = fits[self.best_index_]
         for name in ("n_features_in_", "feature_names_in_", "classes_"):
             self.__dict__.pop(name, None)

@@ -30,7 +30,7 @@ def write_table(path: Path, rows: int) -> None:
     import duckdb
 
     with duckdb.connect() as database:
-        database.execute("SELECT setseed(0)").fetchall()
+        database.execute("SET enable_progress_bar = false; SELECT setseed(0)").fetchall()
         database.sql(TABLE, params=[rows]).write_csv(str(path))
 
 

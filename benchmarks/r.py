@@ -40,9 +40,7 @@ def _installed(rscript: str) -> tuple[tempfile.TemporaryDirectory, dict[str, str
     subprocess.run(
         [program, "CMD", "INSTALL", "-l", library.name, package_sources()], check=True, capture_output=True
     )
-    home = subprocess.run([program, "RHOME"], check=True, capture_output=True, text=True).stdout.splitlines()[
-        -1
-    ]
+    home = subprocess.check_output([program, "RHOME"], text=True).splitlines()[-1]
     return library, os.environ | {"R_HOME": home, "R_LIBS": library.name, "RETICULATE_PYTHON": sys.executable}
 
 

@@ -45,14 +45,14 @@ def compare(source: Source, options: Namespace) -> Columns:
 
 def run(options: Namespace) -> None:
     """Do what the command line asks. The output is opened first, so that a bad name fails at once."""
+    if "jemalloc" in pa.supported_memory_backends():  # the default pool spends longer in the kernel
+        pa.set_memory_pool(pa.jemalloc_memory_pool())
     if options.command == "clean":
         with open_output(options.output) as target, open_source(options) as source:
             clean(source, options, target)
         return
-    form, paths = (
-        choose_format(options),
-        [Path(name) for name in (options.file, options.output) if name != "-"],
-    )
+    form = choose_format(options)
+    paths = [Path(name) for name in (options.file, options.output) if name != "-"]
     if len(paths) == 2 and all(map(Path.is_file, paths)) and paths[0].samefile(paths[1]):
         raise ValueError("--output is the input file, whose data the result would replace.")
     command = {"describe": describe, "compare": compare, "fit": fit}[options.command]

@@ -56,9 +56,7 @@ class Delimited(Source):
         self._compression = COMPRESSIONS.get(Path(options.file).suffix.lower())
         self._readers: dict[int, NumberReader] = {}
         self._quotes_checked = False
-        self._spaces: set[int] = (
-            set()
-        )  # the places among the rows of lines with only spaces, which Arrow skips
+        self._spaces: set[int] = set()  # the places among the rows of lines of spaces, which Arrow skips
         csv.field_size_limit(BLOCK_BYTES)
         self._above = options.skip or 0  # the lines above the data
         with self._open_text() as file:

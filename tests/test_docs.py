@@ -61,3 +61,15 @@ def test_demo_recovers_what_numpy_loses():
     assert numpy_mean > 2 * true_mean
     assert numpy_std > 100 * true_std
     assert (mean, std) == pytest.approx((true_mean, true_std), rel=0.03)
+
+
+def test_the_architecture_note_matches_the_folders():
+    text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"`([\w/]+(?:/|\.(?:py|pyx|pxd|h|R)))`", text))
+    package = ROOT / "src" / "robuststat"
+    paths = [package, ROOT / "r_bridge", *package.rglob("*"), *ROOT.glob("r_bridge/R/*")]
+    spelt = {path: path.as_posix() + "/" * path.is_dir() for path in paths}
+    found = {name: {path for path in paths if spelt[path].endswith(f"/{name}")} for name in named}
+    assert [name for name in named if not found[name]] == []
+    assert {path.parent for path in package.rglob("__init__.py")} - set().union(*found.values()) == set()
+    assert len(text.split()) < 900, "It is no longer one page."

@@ -1,10 +1,13 @@
 site_name: robuststat
 site_dir: build/manual
 strict: true
+use_directory_urls: false  # so that the pages also work when opened as files
+extra_css: [manual.css]
 theme: readthedocs
 validation:
   omitted_files: warn
   anchors: warn
+  unrecognized_links: warn
 hooks: [scripts/api_page.py]
 plugins:
   - search
@@ -24,6 +27,6 @@ nav:
   - Regression: [regression.md, inference.md, many.md, plugins.md, model-selection.md, plots.md]
   - More models: [kernel.md, sparse.md, impatient.md]
   - Scaling out: [streams.md, dask.md, cli.md]
-  - R: r.md
-  - Theory: [bounds.md, datasets.md]
-  - Reference: [moving.md, api.md, methods.md, performance.md, formats.md, architecture.md]
+  - From other tools: [r.md, moving.md]
+  - Theory: [methods.md, bounds.md, datasets.md]
+  - Reference: [api.md, performance.md, formats.md, architecture.md]

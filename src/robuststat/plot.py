@@ -7,10 +7,11 @@ from scipy.special import ndtri
 
 from robuststat import weights
 from robuststat._core.arguments import check_number
+from robuststat.inference.diagnostics import diagnostics
 from robuststat.inference.report import LOST
 from robuststat.inference.result import LinearFit
-from robuststat.inference.rows import read_design, read_vector
-from robuststat.regression.batch import FARTHEST, Floats, Mask
+from robuststat.inference.rows import read_design
+from robuststat.regression.batch import Floats, Mask
 from robuststat.summary.frames import as_frame
 from robuststat.summary.statistics import describe
 
@@ -115,50 +116,6 @@ def weight_functions(functions: Any = None, *, upto: float = 3.0, ax: Any = None
     return ax
 
 
-def _diagnostics(fit: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Floats, Floats, Floats, Any]:
-    """Return residuals in units of the noise, leverages, robustness weights, and the rows' positions."""
-    if isinstance(fit, LinearFit):
-        record = fit.record
-        resid, precision, robustness = record.resid, record.weights, record.robustness_weights
-        scale, leverage, rows = record.scale, record.leverage, record.rows
-    elif not hasattr(fit, "robustness_weights_"):
-        raise TypeError(f"fit must come from lm, or be a fitted StabilizedRidge; got {type(fit).__name__}.")
-    elif X is None or y is None:
-        raise ValueError(f"A {type(fit).__name__} keeps no data: pass the X and y that it was fitted to.")
-    else:
-        robustness, scale, fitted = fit.robustness_weights_, fit.scale_, fit.predict(X)
-        if robustness.ndim != 1 or fitted.shape != robustness.shape:
-            raise ValueError(f"fit must have one target, and X the {len(robustness)} rows of its fit.")
-        rows = np.arange(len(fitted))
-        resid = read_vector(y, None, len(rows), "y") - fitted
-        precision = np.ones(len(rows))
-        if sample_weight is not None:
-            precision = read_vector(sample_weight, None, len(rows), "sample_weight")
-            scale = scale * np.sqrt(precision[precision > 0].mean())
-        leverage = _ridge_leverage(fit, read_design(X, as_frame(X), "X"), precision, robustness)
-    used = precision > 0
-    # An exact fit has no noise to measure by.
-    standardized = (resid * np.sqrt(precision) / (scale if scale > 0 else 1)).clip(-FARTHEST, FARTHEST)
-    return standardized[used], leverage[used], robustness[used], rows[used]
-
-
-def _ridge_leverage(fit: Any, X: Any, precision: Floats, robustness: Floats) -> Floats:
-    """Return each row's hat value at full weight, under a ridge penalty of the fit's strength."""
-    total, intercept = precision * robustness, getattr(fit, "fit_intercept", True)
-    X = X - np.average(X, axis=0, weights=total) * intercept
-    if getattr(fit, "standardize", True):
-        spread = np.sqrt(np.average(X * X, axis=0, weights=total))
-        X = X / np.where(spread > 0, spread, 1)
-    _, singular, directions = np.linalg.svd(X * np.sqrt(total)[:, None], full_matrices=False)
-    ridge = max(fit.alpha_, 1e-12 * singular[0] ** 2, 1e-300)
-    squares = (X @ directions.T) ** 2
-    h = squares @ (1 / (singular**2 + ridge)) + intercept / total.sum()
-    if X.shape[1] > len(singular):
-        h += np.maximum((X * X).sum(axis=1) - squares.sum(axis=1), 0) / ridge
-    h *= precision
-    return h / (1 + (1 - robustness) * h)
-
-
 def _scatter_by_weight(ax: Any, x: Floats, resid: Floats, robustness: Floats, rows: Any) -> None:
     from matplotlib.ticker import FixedLocator, FuncFormatter
 
@@ -197,7 +154,7 @@ def residual_leverage(
     `fit` comes from `lm` or `lm_fit`, or is a `StabilizedRidge` with the data that it was fitted to. The
     worst rows are marked with their positions in the data.
     """
-    resid, leverage, robustness, rows = _diagnostics(fit, X, y, sample_weight)
+    resid, leverage, robustness, rows = diagnostics(fit, X, y, sample_weight)
     ax = _axes(ax)
     _scatter_by_weight(ax, leverage, resid, robustness, rows)
     ax.axhline(0, color=GUIDE, lw=0.8, zorder=0)
@@ -207,7 +164,7 @@ def residual_leverage(
 
 def qq(fit: Any, X: Any = None, y: Any = None, *, sample_weight: Any = None, ax: Any = None) -> Any:
     """Draw a fit's sorted residuals against normal quantiles. Arguments are as in `residual_leverage`."""
-    resid, _, robustness, rows = _diagnostics(fit, X, y, sample_weight)
+    resid, _, robustness, rows = diagnostics(fit, X, y, sample_weight)
     order, ax = np.argsort(resid), _axes(ax)
     quantiles = ndtri((np.arange(len(resid)) + 0.5) / len(resid))
     _scatter_by_weight(ax, quantiles, resid[order], robustness[order], rows[order])

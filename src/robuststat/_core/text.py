@@ -1,4 +1,4 @@
-"""Plain-text tables for results."""
+"""Plain text for results and messages."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +12,15 @@ def shown_rows(total: int) -> list[int]:
     """Choose the rows to print: all of a short table, and both ends of a long one."""
     edge = MAX_ROWS // 4
     return list(range(total)) if total <= MAX_ROWS else [*range(edge), *range(total - edge, total)]
+
+
+def listed(values: Sequence[Any], most: int = 30) -> str:
+    """Quote the first few of the choices that a user has.
+
+    >>> print(listed(["a", "b", "c"], 2))
+    'a', 'b', ...
+    """
+    return ", ".join(map(repr, values[:most])) + ", ..." * (len(values) > most)
 
 
 def format_number(value: Any) -> str:

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from robuststat.cli.files import PARQUET_SUFFIXES, plain_suffix
 from robuststat.cli.parquet import Parquet
-from robuststat.cli.selection import KEY, Selection, joined_keys
+from robuststat.cli.selection import Selection
 from robuststat.cli.source import Batch, Edits, Source
+from robuststat.cli.tables import KEY, joined_keys
 from robuststat.cli.terminal import note
 from robuststat.summary.cleaning import apply_bounds
 from robuststat.summary.rules import removes, resolve

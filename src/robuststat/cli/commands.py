@@ -7,12 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import robuststat as rs
+from robuststat._core.text import listed
 from robuststat.cli.cleaning import clean
 from robuststat.cli.files import open_output, open_source
 from robuststat.cli.fitting import fit
 from robuststat.cli.results import Columns, choose_format, render, with_keys
-from robuststat.cli.selection import KEY, KEY_SEPARATOR, Selection
+from robuststat.cli.selection import Selection
 from robuststat.cli.source import Source
+from robuststat.cli.tables import KEY, KEY_SEPARATOR
 from robuststat.cli.terminal import note
 
 
@@ -34,10 +36,8 @@ def compare(source: Source, options: Namespace) -> Columns:
     table = selection.table()
     control = KEY_SEPARATOR.join(options.control.split(",", len(selection.keys) - 1))
     if control not in (arms := pc.unique(table[KEY]).to_pylist()):
-        shown = ", ".join(repr(arm.replace(KEY_SEPARATOR, ",")) for arm in sorted(arms)[:10])
-        raise ValueError(
-            f"--control {options.control!r} is not one of the arms: {shown}{', ...' * (len(arms) > 10)}."
-        )
+        shown = listed([arm.replace(KEY_SEPARATOR, ",") for arm in sorted(arms)], 10)
+        raise ValueError(f"--control {options.control!r} is not one of the arms: {shown}.")
     result = rs.compare(table, by=KEY, control=control, rule=options.rule)
     note(f"Against {options.control!r}, with {100 * options.confidence:g}% intervals.")
     return _labelled(result.to_frame(options.confidence), selection)

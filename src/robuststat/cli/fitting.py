@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 import robuststat as rs
 from robuststat.cli.results import Columns, with_keys
-from robuststat.cli.selection import KEY, KEY_SEPARATOR, data_rows, gather, joined_keys
 from robuststat.cli.source import Batch, Source
+from robuststat.cli.tables import KEY, KEY_SEPARATOR, data_rows, gather, joined_keys
 from robuststat.cli.terminal import note, progress
 from robuststat.summary.keys import find_groups
 

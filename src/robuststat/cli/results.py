@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from robuststat._core.text import format_number
 from robuststat.cli.cells import is_number
 from robuststat.cli.files import PARQUET_SUFFIXES, plain_suffix
-from robuststat.cli.selection import KEY, KEY_SEPARATOR
+from robuststat.cli.tables import KEY, KEY_SEPARATOR
 from robuststat.cli.terminal import printable
 
 Columns: TypeAlias = dict[str, list[Any]]

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from robuststat._core.text import listed
 from robuststat.cli.terminal import progress
 
 
@@ -61,7 +62,7 @@ class Source(ABC):
         names = [part if part in self.names else part.strip() for part in parts]
         for name in names:
             if name not in self.names:
-                shown = ", ".join(map(repr, self.names[:30])) + ", ..." * (len(self.names) > 30)
+                shown = listed(self.names)
                 raise ValueError(f"{option} names the column {name!r}, but the file has {shown}.")
         return [self.names.index(name) for name in dict.fromkeys(names)]
 

@@ -12,7 +12,7 @@ from robuststat.inference.estimates import half_width
 from robuststat.regression.batch import Floats
 from robuststat.summary.arrays import Array
 from robuststat.summary.frames import Frame
-from robuststat.summary.layouts import Labels
+from robuststat.summary.labels import Labels
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -8,12 +8,13 @@ import numpy as np
 from robuststat._core import rules as kernel
 from robuststat._core.arguments import check_number
 from robuststat._core.laziness import is_lazy
-from robuststat._core.text import shown_rows, text_table
+from robuststat._core.text import listed, shown_rows, text_table
 from robuststat.summary.arrays import Array
 from robuststat.summary.dispatch import lazily
 from robuststat.summary.driver import Fields, Request
 from robuststat.summary.frames import as_frame
-from robuststat.summary.grouped import GroupLabels, GroupLayout
+from robuststat.summary.grouped import GroupLayout
+from robuststat.summary.labels import GroupLabels
 from robuststat.summary.result import Interval, Summary
 from robuststat.summary.rules import Rule, RuleLike, removes, resolve
 from robuststat.summary.statistics import SUMMARY_FIELDS
@@ -107,7 +108,7 @@ def find_control(labels: GroupLabels, control: Any) -> int:
         wanted = np.array(wanted, arms.dtype)[()]
     keys = list(arms) if arms.dtype.kind in "mM" else arms.tolist()
     if wanted not in keys:
-        shown = ", ".join(map(repr, keys[:10])) + (", ..." if len(keys) > 10 else "")
+        shown = listed(keys, 10)
         raise ValueError(f"control={control!r} is not one of the arms: {shown or 'there are none'}.")
     if len(keys) < 2:
         raise ValueError(f"by has only the control, {control!r}: there is nothing to compare it with.")
@@ -207,10 +208,15 @@ def within_common_bounds(
     return {name: np.where(stray[arms], found[name], real[name]) for name in found}
 
 
+def count_used(rule: Rule | None, found: Fields) -> Array:
+    """Return how many values are behind each mean."""
+    return found["count"] - removes(rule) * (found["n_low"] + found["n_high"])
+
+
 def contrast(found: Fields, labels: GroupLabels, rule: Rule | None, control: Any) -> Comparison:
     """Compare arms that were summarised within common bounds."""
     place = find_control(labels, control)
-    used = found["count"] - removes(rule) * (found["n_low"] + found["n_high"])
+    used = count_used(rule, found)
     others = np.delete(np.arange(len(used)), place)
     summary = Summary(found, labels, rule, 1)
     return Comparison(_welch(found, used, place, others), labels.only(others), control, summary)

@@ -8,7 +8,8 @@ import numpy as np
 from robuststat.summary.arrays import Axis
 from robuststat.summary.frames import as_frame
 from robuststat.summary.grouped import GroupLayout
-from robuststat.summary.layouts import ArrayLayout, FrameLayout, Labels
+from robuststat.summary.labels import Labels
+from robuststat.summary.layouts import ArrayLayout, FrameLayout
 
 
 def lazily() -> Any:

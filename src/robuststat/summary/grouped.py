@@ -9,60 +9,10 @@ from robuststat._core.grouping import Sorter
 from robuststat._core.workers import count_workers
 from robuststat.summary.arrays import Array, Axis, as_array, as_axes, as_weights
 from robuststat.summary.driver import Fields, Request
-from robuststat.summary.frames import Frame, keyed_pandas
-from robuststat.summary.keys import Keys, find_groups, key_list
-from robuststat.summary.layouts import Labels, plain_weights, refuse
-
-
-class GroupLabels(Labels):
-    """Labels results of shape (groups,) or, with `columns`, (groups, columns).
-
-    `frame` is of the kind to answer in; without one the results stay arrays.
-    """
-
-    def __init__(
-        self,
-        keys: Keys,
-        columns: Sequence[Hashable] | None,
-        frame: Frame | None,
-        skipped: Sequence[Hashable] = (),
-    ) -> None:
-        self.keys, self.columns, self.skipped = keys, columns, tuple(skipped)
-        self.frame = frame and frame.without_data(keep_rows=False)
-
-    @property
-    def groups(self) -> Array:  # type: ignore[override]
-        """The key of each group."""
-        return key_list(self.keys)
-
-    def only(self, groups: Array) -> "GroupLabels":
-        """Return the labels of some of the groups."""
-        return GroupLabels(
-            {name: key[groups] for name, key in self.keys.items()}, self.columns, self.frame, self.skipped
-        )
-
-    def attach(self, result: Any) -> Any:
-        if self.frame is None:
-            return result
-        return self.frame.keyed(self.keys, self.columns, [result] if self.columns is None else list(result.T))
-
-    def _each_slice(self, rows: Any) -> Keys:
-        if self.columns is None:
-            return {name: key[rows] for name, key in self.keys.items()}
-        groups, columns = np.divmod(rows, len(self.columns))
-        names = np.fromiter(self.columns, object, len(self.columns))
-        keys = {"column_key" if name == "column" else name: key[groups] for name, key in self.keys.items()}
-        return keys | {"column": names[columns]}
-
-    def row_names(self, shape: tuple[int, ...], rows: list[int]) -> list[str]:
-        keys = self._each_slice(np.array(rows, np.intp)).values()
-        return [", ".join(map(str, parts)) for parts in zip(*keys, strict=True)]
-
-    def table(self, columns: dict[Any, Array], shape: tuple[int, ...]) -> Any:
-        keys = self._each_slice(np.arange(np.prod(shape, dtype=np.intp)))
-        return (keyed_pandas if self.frame is None else self.frame.keyed)(
-            keys, list(columns), list(columns.values())
-        )
+from robuststat.summary.frames import Frame
+from robuststat.summary.keys import find_groups
+from robuststat.summary.labels import GroupLabels
+from robuststat.summary.layouts import plain_weights, refuse, with_missing
 
 
 class GroupLayout:
@@ -144,9 +94,7 @@ class GroupLayout:
                 for v in (mask, None if weights is None else weights[:, i])
             )
             part = request.run(sorter.arrange(values), hidden, (0,), w, name, sorter.offsets)
-            if "size" in part:
-                part["missing"] = part.pop("size") - part["count"]
-            parts.append(part)
+            parts.append(with_missing(part))
         if self.flat:
             return parts[0]
         fields = parts[0] if parts else (*request.fields, "missing")

@@ -1,75 +1,20 @@
-"""How an input divides into slices, and how the results go back into the caller's container."""
+"""How an array or a frame divides into slices."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from robuststat.summary.arrays import Array, Axis, as_array, as_axes, as_weights
+from robuststat.summary.arrays import Axis, as_array, as_axes, as_weights
 from robuststat.summary.driver import Fields, Request
 from robuststat.summary.frames import Frame, as_frame
+from robuststat.summary.labels import FrameLabels, Labels
 
 # Columns shorter than this are copied side by side, at most BATCH_VALUES at a time, because a
 # call for each would cost more than the copy.
 SHORT_COLUMN = 1 << 15
 BATCH_VALUES = 1 << 20
-
-
-class Labels:
-    """Shapes the plain results of an array. It holds no data, so a result can keep it."""
-
-    skipped: tuple[Hashable, ...] = ()
-    groups: Array | None = None
-
-    def __init__(self, kept_axes: tuple[int, ...] = ()) -> None:
-        self._kept_axes = kept_axes
-
-    def attach(self, result: Any) -> Any:
-        """Return one statistic as the caller expects it."""
-        return np.expand_dims(result, self._kept_axes) if self._kept_axes else result
-
-    def row_names(self, shape: tuple[int, ...], rows: list[int]) -> list[str]:
-        """Name some slices, given by their flat positions, for a printed table."""
-        return [",".join(map(str, np.unravel_index(row, shape))) if shape else "" for row in rows]
-
-    def table(self, columns: dict[Any, Array], shape: tuple[int, ...]) -> Any:
-        """Return a frame with one row for each slice."""
-        import pandas as pd  # arrays should not wait for it
-
-        return pd.DataFrame(
-            columns, pd.MultiIndex.from_product(map(range, shape)) if len(shape) > 1 else None
-        )
-
-
-class FrameLabels(Labels):
-    """Labels the results of a frame: one for each column, one for each row, or a single one."""
-
-    def __init__(
-        self, frame: Frame, positions: list[int], axes: tuple[int, ...], skipped: list[Hashable]
-    ) -> None:
-        self._frame, self._positions = frame.without_data(keep_rows=axes == (1,)), positions
-        self._per_column, self._per_row = axes == (0,), axes == (1,)
-        self.skipped = tuple(skipped)
-
-    def attach(self, result: Any) -> Any:
-        if self._per_row:
-            result = self._frame.by_row(result)
-        elif self._per_column and not self._frame.is_series:
-            result = self._frame.by_column(result, self._positions)
-        if self.skipped and hasattr(result, "attrs"):
-            result.attrs["skipped"] = list(self.skipped)
-        return result
-
-    def row_names(self, shape: tuple[int, ...], rows: list[int]) -> list[str]:
-        if self._per_column:
-            names = [self._frame.names[self._positions[row]] for row in rows]
-            return ["" if name is None else str(name) for name in names]
-        return self._frame.row_names(rows) if self._per_row else [""]
-
-    def table(self, columns: dict[Any, Array], shape: tuple[int, ...]) -> Any:
-        return self._frame.table(columns, self._positions if self._per_column else None, self._per_row)
-
 
 _PLAIN = Labels()
 
@@ -136,9 +81,7 @@ class FrameLayout:
                 values, None, (0,), None if weights is None else weights[:, batch],
                 f"column {frame.names[columns[0]]!r} of x",
             )  # fmt: skip
-            if "size" in part:
-                part["missing"] = part.pop("size") - part["count"]
-            for field, result in part.items():
+            for field, result in with_missing(part).items():
                 found.setdefault(field, np.empty(width, result.dtype))[batch] = result
             done += len(batch)
             if report:
@@ -177,3 +120,10 @@ def plain_weights(weights: Any) -> Any:
     if not all(map(frame.is_numeric, range(len(frame.names)))):
         raise TypeError("weights must hold real numbers.")
     return frame.column(0) if frame.is_series else frame.matrix(range(len(frame.names)))
+
+
+def with_missing(found: Fields) -> Fields:
+    """Put "missing" in the place of "size", so that the results of several runs can be joined."""
+    if "size" in found:
+        found["missing"] = found.pop("size") - found["count"]
+    return found

@@ -8,7 +8,7 @@ import numpy as np
 from robuststat._core.arguments import check_number
 from robuststat._core.text import shown_rows, text_table
 from robuststat.summary.driver import Fields
-from robuststat.summary.layouts import Labels
+from robuststat.summary.labels import Labels
 from robuststat.summary.rules import Rule, removes
 
 COLUMNS = ("count", "missing", "mean", "raw_mean", "std", "sem", "lower", "upper", "n_low", "n_high")

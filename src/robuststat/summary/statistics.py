@@ -10,7 +10,7 @@ from robuststat._core.laziness import is_lazy
 from robuststat.summary.arrays import Axis
 from robuststat.summary.dispatch import lay_out, lazily
 from robuststat.summary.driver import Fields, NanPolicy, Request
-from robuststat.summary.layouts import Labels
+from robuststat.summary.labels import Labels
 from robuststat.summary.result import Summary
 from robuststat.summary.rules import RuleLike, resolve
 

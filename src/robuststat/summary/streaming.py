@@ -18,9 +18,10 @@ from robuststat.summary import stream_format
 from robuststat.summary.arrays import Array, as_array
 from robuststat.summary.driver import COUNTS, Fields, Request
 from robuststat.summary.frames import Frame, as_frame, blank_frame
-from robuststat.summary.grouped import GroupLabels, GroupLayout
+from robuststat.summary.grouped import GroupLayout
 from robuststat.summary.keys import find_groups
-from robuststat.summary.layouts import FrameLabels, FrameLayout, Labels
+from robuststat.summary.labels import FrameLabels, GroupLabels, Labels
+from robuststat.summary.layouts import FrameLayout
 from robuststat.summary.result import Summary
 from robuststat.summary.rules import RuleLike, compile_rule, is_compiled, resolve
 from robuststat.summary.statistics import SUMMARY_FIELDS

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from robuststat._core.text import listed
 from robuststat.summary.arrays import Array
 
 
@@ -106,7 +107,7 @@ class Frame(ABC):
         """Find the one column that an argument names."""
         if self.names.count(name) != 1:
             problem = "stands more than once" if name in self.names else "is not"
-            shown = ", ".join(map(repr, self.names[:30])) + ", ..." * (len(self.names) > 30)
+            shown = listed(self.names)
             raise ValueError(
                 f"{argument} names the column {name!r}, which {problem} in the frame. It has {shown}."
             )

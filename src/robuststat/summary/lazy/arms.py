@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from robuststat.summary.arrays import Array
-from robuststat.summary.comparison import contrast, find_control, within_common_bounds
+from robuststat.summary.comparison import contrast, count_used, find_control, within_common_bounds
 from robuststat.summary.driver import COUNTS, Fields, Request
 from robuststat.summary.lazy.pieces import look_up
 from robuststat.summary.lazy.rows import LazyRows, Reader
-from robuststat.summary.rules import removes
 from robuststat.summary.statistics import SUMMARY_FIELDS
 
 
@@ -31,14 +30,10 @@ def _average(values: Array, counts: Array) -> Array:
     return np.where(total > 0, np.where(counts > 0, values * (counts / total), 0).sum(0), np.nan)
 
 
-def _used(rule: Any, found: Fields) -> Array:
-    return found["count"] - removes(rule) * (found["n_low"] + found["n_high"])
-
-
 @np.errstate(invalid="ignore")
 def _merge(rule: Any, *blocks: Fields) -> Fields:
     parts = {name: np.array([block[name] for block in blocks]) for name in blocks[0]}
-    used, found = _used(rule, parts), {name: parts[name].sum(0) for name in COUNTS}
+    used, found = count_used(rule, parts), {name: parts[name].sum(0) for name in COUNTS}
     # Equal means must give that very mean, or two constant arms would differ by rounding.
     least, most = np.fmin.reduce(parts["mean"]), np.fmax.reduce(parts["mean"])
     found["mean"] = _average(parts["mean"], used).clip(least, most)
@@ -49,7 +44,7 @@ def _merge(rule: Any, *blocks: Fields) -> Fields:
 
 
 def _compared(rule: Any, control: Any, own: tuple[Fields, Any], found: Fields) -> Any:
-    used = _used(rule, found)
+    used = count_used(rule, found)
     std = found["std"] * np.sqrt(used / np.where(used > 1, used - 1, np.nan))
     return contrast(found | {"std": std}, own[1], rule, control)
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from robuststat.summary.arrays import Array, Axis, as_array, as_axes, as_weights
 from robuststat.summary.driver import Fields
-from robuststat.summary.layouts import ArrayLayout, Labels
+from robuststat.summary.labels import Labels
+from robuststat.summary.layouts import ArrayLayout
 from robuststat.summary.lazy import passes
 from robuststat.summary.lazy.graphs import Graph, Key
 from robuststat.summary.lazy.pieces import NO_KEYS, Job, Piece

@@ -11,7 +11,7 @@ from robuststat._core.arguments import check_choice
 from robuststat._core.workers import count_workers
 from robuststat.summary.arrays import Axis
 from robuststat.summary.driver import NAN_POLICIES, Fields, Request
-from robuststat.summary.layouts import Labels
+from robuststat.summary.labels import Labels
 from robuststat.summary.lazy import arms
 from robuststat.summary.lazy.arrays import LazyArray
 from robuststat.summary.lazy.pieces import Job

@@ -13,9 +13,10 @@ from robuststat._core.laziness import is_lazy
 from robuststat.summary.arrays import Array, Axis, as_weights
 from robuststat.summary.dispatch import lay_out
 from robuststat.summary.driver import Fields
-from robuststat.summary.grouped import GroupLabels, GroupLayout
+from robuststat.summary.grouped import GroupLayout
 from robuststat.summary.keys import find_groups
-from robuststat.summary.layouts import Labels, plain_weights
+from robuststat.summary.labels import GroupLabels, Labels
+from robuststat.summary.layouts import plain_weights, with_missing
 from robuststat.summary.lazy import passes
 from robuststat.summary.lazy.arrays import lazy_weights, require_sizes
 from robuststat.summary.lazy.graphs import FAN_IN, Graph, Key
@@ -54,9 +55,7 @@ class Reader:
     def fields(self, job: Job, *block: Any) -> tuple[Fields, Any]:
         """Summarise each row of one block."""
         found = self.layout(*block).summarize(job.request(), self._value(self.weights, block))
-        if "size" in found:
-            found["missing"] = found.pop("size") - found["count"]
-        return found, block[0].index
+        return with_missing(found), block[0].index
 
     def _weights(self, layout: Any, block: tuple[Any, ...]) -> list[Array] | None:
         weights, frame = self._value(self.weights, block), layout.frame

@@ -85,11 +85,26 @@ def test_a_stream_gives_the_in_memory_answer(kind, order):
     rng = np.random.default_rng([list(KINDS).index(kind), list(ORDERS).index(order)])
     x = KINDS[kind](rng)
     stream = ORDERS[order](x, rng)
-    # Garbage on both sides that comes first closes the gap where the real data will lie.
-    blind = (kind, order) == ("gross, both sides", "garbage first")
-    assert error(stream, x) <= (0.05 if blind else 0.02 if kind == "no gap" else 0.001)
+    assert error(stream, x) <= (0.02 if kind == "no gap" else 0.001)
     assert stream.result().approximate or error(stream, x) < 1e-6
     assert len(stream.to_bytes()) <= 64_000
+
+
+@pytest.mark.parametrize("chunk", [700, 9000, 30_000])
+@pytest.mark.parametrize("below", [0.1, 0.5])
+def test_real_data_are_not_fused_with_the_garbage_before_them(below, chunk):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        garbage = np.where(rng.random(16_000) < below, -1, 1) * rng.uniform(100, 1e5, 16_000)
+        x = 1e4 + np.r_[garbage, rng.normal(size=SIZE)]
+        assert error(streamed(x, chunk), x) <= 0.001
+
+
+def test_countless_tight_clusters_do_not_coarsen_the_buckets():
+    rng = np.random.default_rng(0)
+    x = spoil(rng, np.round(rng.normal(0, 300, SIZE)) + rng.normal(0, 1e-6, SIZE), 1e6)
+    assert error(streamed(x, 60_000), x) < 1e-9
+    assert error(streamed(x, 60_000, "winsorize"), x, "winsorize") < 0.001
 
 
 @pytest.mark.parametrize(

@@ -3,20 +3,40 @@
 A bucket may be `grain` times as wide as its *reach*: the distance to the median of the values on either
 side of it, whichever is nearer. That needs no centre, which a sorted or a skewed stream does not show
 until its end. It resolves the tails on a logarithmic scale, and never closes a gap that could stop a rule.
+
+The reach is shorter where values crowd, so that real data that follow a run of garbage are not fused with it.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 
 cdef double OUTWARD = 3  # the reach to the side with fewer values counts this many times: finer is wasted
+cdef double CROWDED = 2  # a reach holds at most this many times all the values, at their density beside the item
+cdef double HEAVY = 1.0 / 128  # an item with this share of the values is a crowd by itself
+cdef double LOPSIDED = 16  # a run is this many times as wide as its half only at the edge of a crowd
 cdef double FIRST_GRAIN = 0.01, COARSER = 1.2
 cdef double HOPELESS = 1e4  # a grain at which only reaches of 0 keep buckets apart; they are then ignored
 
 cdef enum:
     RUN = 32  # sorted values that are fused at once, where that is safe
+    BESIDE = 8  # items over which a density is taken
+
+
+cdef void mind_crowds(const Bucket* items, Py_ssize_t n, double* reach) noexcept nogil:
+    """Shorten the reach beside a crowd of items. Crowds may be countless, so this cannot be insisted on."""
+    cdef double total = 0, between = 0, most
+    cdef Py_ssize_t i
+    for i in range(n):
+        total += items[i].count
+    for i in range(1, min(<Py_ssize_t>BESIDE, n)):
+        between += items[i].count
+    for i in range(n - BESIDE):
+        most = (items[i + BESIDE].high - items[i].low) * (CROWDED * total / max(between, 1))
+        reach[i], reach[i + BESIDE] = min(reach[i], most), min(reach[i + BESIDE], most)
+        between += items[i + BESIDE].count - items[i + 1].count
 
 
 cdef void find_reach(const Bucket* items, Py_ssize_t n, double* reach) noexcept nogil:
-    cdef double total = 0, before = 0, to_left = 0, to_right = 0, left, right
+    cdef double total = 0, before = 0, to_left = 0, to_right = 0, tightest = INFINITY, crowd = 0, left, right, own
     cdef Py_ssize_t i, lower = -1, upper = -1
     for i in range(n):
         total += items[i].count
@@ -29,7 +49,13 @@ cdef void find_reach(const Bucket* items, Py_ssize_t n, double* reach) noexcept 
             to_right += items[upper].count
         left, right = items[i].high - centre(&items[lower]), centre(&items[upper]) - items[i].low
         reach[i] = min(OUTWARD * left, right) if 2 * before + items[i].count < total else min(left, OUTWARD * right)
+        if items[i].count > HEAVY * total and items[i].low < items[i].high:
+            own = (items[i].high - items[i].low) * (CROWDED * total / items[i].count)
+            if own < min(reach[i], tightest):
+                tightest, crowd = own, centre(&items[i])
         before += items[i].count
+    for i in range(n if tightest < INFINITY else 0):
+        reach[i] = min(reach[i], tightest + OUTWARD * fabs(centre(&items[i]) - crowd))
 
 
 cdef inline Py_ssize_t next_cut(
@@ -69,8 +95,13 @@ cdef Py_ssize_t fuse(Bucket* items, Py_ssize_t n, const double* reach, double gr
 
 cdef Py_ssize_t compress(Bucket* items, Py_ssize_t n, Py_ssize_t room, double* grain, double* reach) noexcept nogil:
     """Fuse the items into at most `room`, at the finest grain that allows. A grain of 0 fuses only equal values."""
-    find_reach(items, n, reach)
-    n = fuse(items, n, reach, grain[0], True)
+    while True:
+        find_reach(items, n, reach)
+        mind_crowds(items, n, reach)
+        n = fuse(items, n, reach, grain[0], True)
+        if n <= room or grain[0] >= FIRST_GRAIN:
+            break
+        grain[0] = FIRST_GRAIN
     if 2 * n < room:
         grain[0] /= COARSER
     while n > room:
@@ -104,7 +135,7 @@ cdef Py_ssize_t interleave(
     bucket lies among them.
     """
     cdef Py_ssize_t stop, i = 0, j = 0, count = 0
-    cdef double barrier, reach
+    cdef double barrier, reach, width, half
     while i < n:
         while j < n_old and centre(&old[j]) <= points[i]:
             out[count] = old[j]
@@ -113,7 +144,8 @@ cdef Py_ssize_t interleave(
         stop = i + RUN
         if stop <= n and points[stop - 1] < barrier and points[i] < points[stop - 1]:
             reach = min(points[i] - points[i // 2], points[(stop - 1 + n) // 2] - points[stop - 1])
-            if points[stop - 1] - points[i] <= 0.5 * grain * reach < INFINITY:
+            width, half = points[stop - 1] - points[i], points[i + RUN // 2] - points[i]
+            if width <= 0.5 * grain * reach < INFINITY and width <= LOPSIDED * min(half, width - half):
                 out[count] = of_run(points + i, RUN)
                 count, i = count + 1, stop
                 continue

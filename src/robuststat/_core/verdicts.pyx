@@ -19,8 +19,11 @@ from robuststat._core.vector cimport Window
 FIELDS = ("lower", "upper", "median", "mad", "count", "n_low", "n_high", "mean", "raw_mean", "std", "approximate")
 
 cdef enum:
-    INNER = 14  # stand-ins between a bucket's two extremes
-    COARSE = 20  # interquartile ranges in a bucket that knows nothing of the data inside it
+    INNER = 14  # stand-ins between a bucket's two extremes,
+    DENSE = 254  # and in a coarse one, where wide steps would pass for gaps
+    COARSE = 10  # interquartile ranges in a bucket near the data that knows nothing of them
+    SPARSE = 5  # interquartile ranges between scattered outliers, from which they leave a gap by chance
+    GROSS = 50  # interquartile ranges from the data, beyond which outliers most likely keep their distance
 
 
 cdef struct Point:
@@ -47,18 +50,35 @@ cdef Span middle_span(const Bucket* buckets, Py_ssize_t n) noexcept nogil:
     return span
 
 
+cdef inline bint is_coarse(const Bucket* b, Span bulk) noexcept nogil:
+    """Whether these are outliers from before the real data came, in a bucket that reaches those data."""
+    cdef double wide = COARSE * (bulk.high - bulk.low)
+    return b.high - b.low > wide > 0 and b.low < bulk.high + wide and b.high > bulk.low - wide
+
+
+cdef inline int most_inner(const Bucket* b, Span bulk) noexcept nogil:
+    return DENSE if is_coarse(b, bulk) else INNER
+
+
+cdef bint leaves_gap(const Bucket* b, Span bulk) noexcept nogil:
+    """Whether a coarse bucket's values most likely keep clear of the real data, and so stand in at its ends."""
+    cdef double unit = bulk.high - bulk.low
+    return is_coarse(b, bulk) and (
+        b.high - b.low > SPARSE * unit * b.count or min(bulk.low - b.low, b.high - bulk.high) > GROSS * unit
+    )
+
+
 cdef Py_ssize_t stand_in(const Bucket* b, Span bulk, Point* out) noexcept nogil:
     """Evenly spaced points between the extremes, moved and stretched to the bucket's mean and variance."""
     cdef double width = b.high - b.low, inner = b.count - 2, taken = 0, middle = 0, spread = 0, mean, stretch
-    cdef Py_ssize_t i, n = <Py_ssize_t>min(<double>INNER, inner)
+    cdef Py_ssize_t i, n = <Py_ssize_t>min(<double>most_inner(b, bulk), inner)
     if width == 0 or inner < 0:
         out[0] = Point(b.low, b.count)
         return 1
     out[0], out[1] = Point(b.low, 1), Point(b.high, 1)
     if n == 0:
         return 2
-    if b.low < bulk.low < bulk.high < b.high and width > COARSE * (bulk.high - bulk.low):
-        # Outliers from before the real data came. Most likely they left it a gap, so they go to the ends.
+    if leaves_gap(b, bulk):
         out[1].count += <int64_t>(inner * (b.shift / width) + 0.5)
         out[0].count = b.count - out[1].count
         return 2
@@ -100,7 +120,7 @@ cdef Total clipped_total(
     const Bucket* buckets, Py_ssize_t n, const double* infinite, Window w, bint remove, double* outside
 ) noexcept nogil:
     """Sum within a window. Sets the counts below and above it, and whether a bucket straddles it."""
-    cdef Point[<int>INNER + 2] points
+    cdef Point[<int>DENSE + 2] points
     cdef Py_ssize_t i, j
     cdef const Bucket* b
     cdef double size = 0
@@ -152,7 +172,7 @@ cdef int judge_buckets(
     cdef Window window
     cdef double[3] outside
     for i in range(n):
-        room += 1 if buckets[i].low == buckets[i].high else INNER + 2
+        room += 1 if buckets[i].low == buckets[i].high else most_inner(buckets + i, bulk) + 2
     cdef double* u = reserve(scratch, 4 * room)
     if u == NULL:
         return NO_MEMORY

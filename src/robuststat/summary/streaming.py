@@ -81,6 +81,7 @@ class StreamingSummary:
         self._sketches, self._lock = Sketches(), threading.RLock()
         self._schema: Schema | None = None
         self._groups: dict[tuple[Any, ...], int] = {}
+        self._admitted: dict[tuple[Any, ...], Array] = {}  # the slots for arrays of each row shape and dtype
 
     def update(self, chunk: Any, *, by: Any = None) -> Self:
         """Add a vector or a series, or the rows of a matrix or a frame. Missing values are omitted.
@@ -94,15 +95,21 @@ class StreamingSummary:
             elif frame is not None:
                 self._update_frame(frame)
             else:
-                values, mask = as_array(chunk, "chunk")
-                if values.ndim > 2:
-                    raise ValueError(f"chunk must have at most two dimensions, but has shape {values.shape}.")
-                if values.ndim == 0:
-                    values, mask = values.reshape(1), None if mask is None else mask.reshape(1)
-                columns = tuple(range(values.shape[1])) if values.ndim == 2 else None
-                slots = self._admit(Schema(columns, None, None, values.dtype == np.float32), None)[0]
-                self._sketches.update(values, mask, None, slots, count_workers(self.workers, 2 * values.size))
+                self._update_array(*as_array(chunk, "chunk"))
         return self
+
+    def _update_array(self, values: Array, mask: Array | None) -> None:
+        if values.ndim > 2:
+            raise ValueError(f"chunk must have at most two dimensions, but has shape {values.shape}.")
+        if values.ndim == 0:
+            values, mask = values.reshape(1), None if mask is None else mask.reshape(1)
+        kind = values.shape[1:], values.dtype
+        if (slots := self._admitted.get(kind)) is None:
+            columns = tuple(range(values.shape[1])) if values.ndim == 2 else None
+            schema = Schema(columns, None, None, values.dtype == np.float32)
+            slots = self._admitted[kind] = self._admit(schema, None)[0]
+        threads = 1 if values.ndim == 1 else count_workers(self.workers, 2 * values.size)
+        self._sketches.update(values, mask, None, slots, threads)
 
     def _columns(self, frame: Frame, positions: list[int]) -> tuple[list[int], Schema]:
         """Return the columns to add, and their schema. An all-null column may have any dtype."""

@@ -16,21 +16,13 @@ from tests.conformance import with_checks
 from tests.regression.scenarios import dirty
 
 
-def expected_failures(model):
-    if model.alpha != "auto" and getattr(model, "harshness", 0) == 0:
-        return {}
-    return {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts of rows"}
-
-
 @with_checks(
     [
         rs.StabilizedRidge(),
         rs.StabilizedRidge(1.0, harshness=0),
         rs.GeneralizedRidge(),
         rs.GeneralizedRidge(1.0, standardize=False),
-    ],
-    # The check's data are so wide that a tuned fit may interpolate, and pass.
-    expected_failed_checks=expected_failures,
+    ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

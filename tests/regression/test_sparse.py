@@ -36,13 +36,7 @@ def error(model, coef):
     return np.square(model.coef_ - coef).sum() + model.intercept_**2
 
 
-def expected_failures(model):
-    if model.harshness == 0:
-        return {}
-    return {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts of rows"}
-
-
-@with_checks([Net(), Net(0.01, harshness=0, fusion=0.5)], expected_failed_checks=expected_failures)
+@with_checks([Net(), Net(0.01, harshness=0, fusion=0.5)])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

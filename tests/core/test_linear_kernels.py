@@ -1,6 +1,6 @@
 """The regression kernels against plain NumPy, on many segments at once.
 
-Up to 64 parameters they use our vector loops, and beyond that BLAS.
+Up to 64 parameters they work by columns, and beyond that by rows; beyond 128, threads share a Gram matrix.
 """
 
 from itertools import pairwise
@@ -19,6 +19,7 @@ from tests.interpreter import run
 SIZES = [0, 1, 7, 64, 257, 9000, *range(90, 130)]
 SEGMENTS = Segments(SIZES, 3)
 each_width = pytest.mark.parametrize("p", [1, 3, 8, 63, 64, 65, 70])
+and_wider = pytest.mark.parametrize("p", [1, 3, 8, 63, 64, 65, 70, 127, 202])
 
 
 @pytest.fixture
@@ -35,22 +36,31 @@ def raw_design(X, segments):
     return Design(X, segments, None, zeros, zeros + 1, True)
 
 
-@each_width
-@pytest.mark.parametrize("layout", ["C", "F", "float32", "picked", "weighted"])
+@and_wider
+@pytest.mark.parametrize("layout", ["C", "F", "float32", "picked", "weighted", "strided", "indicator"])
 def test_passes_over_a_design(rng, p, layout):
     n, count, intercept = SEGMENTS.total, SEGMENTS.count, layout != "F"
     X = np.asarray(rng.normal(size=(n, p)), "f4" if layout == "float32" else "f8", "C" if intercept else "F")
+    X = np.repeat(X, 2, axis=1).astype("f4")[::-1, ::2] if layout == "strided" else X
     rows = rng.integers(n, size=n) if layout == "picked" else None
     root = rng.uniform(size=n) if layout == "weighted" else None
     centre, scale, q = rng.normal(size=(count, p)), rng.integers(4, size=(count, p)) / 2, p + intercept
-    design, active = Design(X, SEGMENTS, rows, centre, scale, intercept, root), np.arange(count) != 8
+    indicator = rng.random((count, p)) < 0.3 if layout == "indicator" else None
+    design, active = (
+        Design(X, SEGMENTS, rows, centre, scale, intercept, root, indicator),
+        np.arange(count) != 8,
+    )
     y, w = rng.normal(size=n), rng.normal(size=n).clip(0)
     coef, factor = rng.normal(size=(count, q)), np.tril(rng.normal(size=(count, q, q)))
     gram, moment, residuals, leverage = (np.zeros(shape) for shape in (factor.shape, coef.shape, n, n))
     design.gram(w, y, gram, moment, active)
     design.apply(coef, y, residuals, factor, leverage, active)
+    norms, lone_moment, again = design.leverage(None, np.empty(n)), np.empty_like(coef), np.empty(n)
+    design.gram(w, y, None, lone_moment)
+    gradient = design.gradient(coef, y, w, again)
     for k, span in spans():
         A = (X[span if rows is None else rows[span]] - centre[k]) * scale[k]
+        A = A if indicator is None else np.where(indicator[k], A != 0, A)
         A = (np.c_[np.ones(len(A)), A] if intercept else A) * (1 if root is None else root[span, None])
         found = gram[k], moment[k], residuals[span], leverage[span]
         weighted = A.T * w[span]
@@ -58,9 +68,66 @@ def test_passes_over_a_design(rng, p, layout):
         assert np.allclose(design.dense(k), A, rtol=1e-12)
         for ours, twin in zip(found, twins, strict=True):
             assert np.allclose(ours, twin * active[k], rtol=1e-9)
+        assert np.allclose(norms[span], np.square(A).sum(1), rtol=1e-9)
+        assert np.allclose(again[span], twins[2], rtol=1e-9)
+        assert np.allclose([lone_moment[k], gradient[k]], [twins[1], weighted @ twins[2]], rtol=1e-9)
 
 
-@each_width
+def sums(design, weights, y):
+    gram, moment = np.empty((design.width,) * 2), np.empty(design.width)
+    design.gram(weights * 1.0, y, gram, moment)
+    return gram, moment
+
+
+@pytest.mark.parametrize("p", [5, 70, 150])
+@pytest.mark.parametrize("leaving", ["ordinary", "a huge value", "a huge label", "a column's only entry"])
+def test_sums_are_updated_unless_that_would_lose_digits(rng, p, leaving):
+    X, y, before = rng.normal(size=(4000, p)), rng.normal(size=4000), rng.random(4000) < 0.8
+    before[7] = True
+    X[:, 2] *= leaving != "a column's only entry"
+    X[7, 2], y[7] = 1e9 if leaving == "a huge value" else 0.3, 1e15 if leaving == "a huge label" else 1
+    design, after = raw_design(X, Segments([4000], 2)), before ^ (np.arange(4000) % 250 == 7)
+    gram, moment = sums(design, before, y)
+    gram[0, 1] = gram[1, 0] = gram[0, 1] + 1  # a mark that only an update keeps
+    design.gram(after * 1.0, y, gram, moment, None, before)
+    twin, twin_moment = sums(design, after, y)
+    twin[0, 1] = twin[1, 0] = twin[0, 1] + (leaving == "ordinary")
+    assert_allclose(gram, twin, atol=1e-10)
+    assert_array_equal(gram == 0, twin == 0)
+    assert_allclose(moment, twin_moment, atol=1e-10)
+
+
+@pytest.mark.parametrize("data", ["plain", "collinear", "far rows", "no rows to spare"])
+@pytest.mark.parametrize("order", "CF")
+def test_leverage_keeps_six_digits_where_single_precision_would_not(rng, data, order):
+    X, weights = np.asarray(rng.normal(size=(1000, 150)), order=order), np.ones(1000)
+    if data == "collinear":
+        X[:, 9] = X[:, 8] + 1e-4 * X[:, 9]
+    if data == "far rows":
+        X[5, 5], X[500], weights[500] = 1e4, 1e60, 0
+    weights[152:] *= data != "no rows to spare"
+    design, factor = raw_design(X, Segments([1000], 2)), np.empty((1, 151, 151))
+    cholesky.solve(design.segments, sums(design, weights, weights)[0], None, None, factor, None, None)
+    exact, rough, residuals = design.leverage(factor, np.empty(1000)), np.empty(1000), np.empty(1000)
+    design.apply(np.ones(151), None, residuals, factor, rough, None, weights)
+    assert_allclose(rough / (1 - weights * rough), exact / (1 - weights * exact), rtol=3e-6)
+    assert_allclose(residuals, 1 + X.sum(1), atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(30_000, 30), (8000, 100), (3000, 700)])
+def test_threads_change_no_bit(rng, shape):
+    X, (y, w), found = rng.normal(size=shape), rng.random((2, shape[0])), []
+    for workers in (1, 2, 5):
+        design, leverage = raw_design(X, Segments([len(X)], workers)), np.empty(len(X))
+        gram, moment = sums(design, w, y)
+        factor, coef = np.empty((1, *gram.shape)), np.empty_like(moment)
+        cholesky.solve(design.segments, gram, None, moment, factor, coef, None)
+        design.apply(None, None, None, factor, leverage, None, w)
+        found.append(np.r_[factor.ravel(), leverage, design.gradient(coef, y, w, np.empty(len(X)))[0]])
+    assert found[0].tobytes() == found[1].tobytes() == found[2].tobytes()
+
+
+@and_wider
 def test_cholesky(rng, p):
     A, moment = rng.normal(size=(9, 2 * p, p + 1)), rng.normal(size=(9, p + 1))
     gram, penalty = A.mT @ A, np.tile(np.diag([np.inf, *range(p)]), (9, 1, 1))
@@ -69,6 +136,25 @@ def test_cholesky(rng, p):
     inverse = np.pad(np.linalg.inv((gram + penalty)[:, 1:, 1:]), [(0, 0), (1, 0), (1, 0)])
     assert_allclose(factor.mT @ factor, inverse, atol=1e-10)
     assert_allclose(coef, np.einsum("kij,kj->ki", inverse, moment), atol=1e-10)
+
+
+@pytest.mark.parametrize("p", [10, 100])
+def test_a_singular_system_gets_a_least_squares_solution(rng, p):
+    A, y = rng.normal(size=(300, p // 2)) @ rng.normal(size=(p // 2, p)), rng.normal(size=300)
+    coef = np.empty(p)
+    cholesky.solve(Segments([300], 1), A.T @ A, None, A.T @ y, np.empty((1, p, p)), coef, None)
+    assert_allclose(A @ coef, A @ np.linalg.lstsq(A, y)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("q", [1, 2, 30])
+def test_tridiagonal_systems(rng, q):
+    diagonal, beside, pull = rng.uniform(0.3, 0.7, q), rng.uniform(-0.15, 0.15, q - 1), rng.normal(size=q)
+    T, ratios = np.diag(diagonal) + np.diag(beside, 1) + np.diag(beside, -1), np.array([1e-12, 0.3, 1, 1e6])
+    for ratio, x, trace in zip(
+        ratios, *cholesky.solve_tridiagonal(diagonal, beside, pull, ratios), strict=True
+    ):
+        inverse = np.linalg.inv(np.eye(q) - T + ratio * T)
+        assert_allclose([*x, trace], [*inverse @ pull, np.trace(inverse @ (np.eye(q) - T))])
 
 
 def test_aliased_columns(rng):
@@ -184,9 +270,13 @@ def test_student_cut():
 def test_every_instruction_set_matches(loops):
     script = """
         import numpy as np
-        from tests.core.test_linear_kernels import test_passes_over_a_design
-        for p, layout in [(1, "C"), (8, "weighted"), (63, "C"), (64, "F"), (70, "float32")]:
-            test_passes_over_a_design(np.random.default_rng(0), p, layout)
+        from tests.core import test_linear_kernels as tests
+        rng = np.random.default_rng(0)
+        for p, layout in [(1, "C"), (8, "weighted"), (63, "C"), (64, "F"), (70, "float32"), (133, "C")]:
+            tests.test_passes_over_a_design(rng, p, layout)
+            tests.test_cholesky(rng, p)
+        tests.test_leverage_keeps_six_digits_where_single_precision_would_not(rng, "far rows", "C")
+        tests.test_threads_change_no_bit(rng, (1000, 300))
         print("matched")
     """
     assert run(script, ROBUSTSTAT_LOOPS=loops) == "matched"

@@ -57,6 +57,34 @@ def test_tuning_is_exact_leave_one_out():
     )
 
 
+@pytest.mark.parametrize("columns", [6, 80])
+@pytest.mark.parametrize("penalty", ["ridge", "differences", "uneven"])
+def test_tuning_on_many_rows_is_generalized_cross_validation(columns, penalty):
+    X, y, _ = dirty(1200, columns, share=0)
+    X[:, 3] = 7
+    matrix = {
+        "ridge": np.eye(columns),
+        "differences": np.diff(np.eye(columns)) @ np.diff(np.eye(columns)).T,
+        "uneven": np.diag(np.r_[0, np.geomspace(1e-7, 1e7, columns - 1)]),
+    }[penalty]
+    ours = rs.GeneralizedRidge(penalty=matrix, standardize=False).fit(X, y)
+    X, y = X - X.mean(0), y - y.mean()
+    for alpha, error in zip(ours.alphas_[1:40], ours.cv_errors_[1:], strict=False):
+        inverse = np.linalg.inv(X.T @ X + alpha * matrix)
+        dof = 1 + np.sum(inverse * (X.T @ X))
+        assert error == pytest.approx(np.mean((y - X @ (inverse @ (X.T @ y))) ** 2) / (1 - dof / 1200) ** 2)
+
+
+@pytest.mark.parametrize("function", ["rational", "tukey"])
+@pytest.mark.parametrize("alpha", ["auto", 0, 30])
+def test_a_wide_fit_minimises_its_objective(function, alpha):
+    """Its later steps take conjugate gradients, not new normal equations."""
+    X, y, _ = dirty(1500, 200)
+    model = rs.StabilizedRidge(alpha, weight_function=function, standardize=False).fit(X, y)
+    twin = Ridge(model.alpha_).fit(X, y, model.robustness_weights_)
+    assert_allclose(model.coef_, twin.coef_, rtol=0, atol=1e-8)
+
+
 @pytest.mark.parametrize("shape", [(40, 5), (10, 30)])
 @pytest.mark.parametrize("diagonal", [False, True])
 def test_lemma_3_the_closed_form(shape, diagonal):

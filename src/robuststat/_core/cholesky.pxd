@@ -1,8 +1,9 @@
-cdef enum:
-    NARROW = 64  # up to this many columns our own loops beat BLAS, whose calls cost more than the work
+from robuststat._core.parallel cimport Crew
 
 
-cdef void factorize(const double* gram, const double* penalty, Py_ssize_t q, double* factor, bint invert) noexcept nogil
+cdef int factorize(
+    const Crew* crew, const double* gram, const double* penalty, Py_ssize_t q, double* factor, bint invert
+) noexcept nogil
 cdef void substitute(
     const double* factor, bint inverted, const double* moment, Py_ssize_t q, double* coef
 ) noexcept nogil

@@ -5,8 +5,9 @@ import numpy as np
 from libc.math cimport INFINITY, expm1, fabs, sqrt
 from libc.string cimport memcmp, memcpy
 
-from robuststat._core.cholesky cimport NARROW, factorize, substitute
-from robuststat._core.design cimport Design, Matrix, part_apply, part_gram
+from robuststat._core.cholesky cimport factorize, substitute
+from robuststat._core.design cimport Design, part_apply, part_gram
+from robuststat._core.matrix cimport NARROW, Matrix
 from robuststat._core.parallel cimport NO_MEMORY, OK, reserve
 from robuststat._core.segments cimport Part, Segments, doubles, flags, mark_lowest, median_where
 from robuststat._core.vector cimport SLACK, sort
@@ -36,15 +37,17 @@ cdef struct Fit:
     double* t
     double* best
     double* spare
+    char* summed  # the rows of which gram and moment hold the sums,
+    bint updatable  # if they hold any
 
 
 cdef inline bint lay_out(Fit* f, const Matrix* a, const Part* part) noexcept nogil:
     cdef Py_ssize_t n = part.size, q = a.q
-    cdef double* x = reserve(part.scratch, 2 * q * (q + 1) + 5 * n + 2 * (n + SLACK))
+    cdef double* x = reserve(part.scratch, 2 * q * (q + 1) + 5 * n + 2 * (n + SLACK) + n // 8 + 1)
     cdef double* rows = x + 2 * q * (q + 1)
     f[0] = Fit(
         a, part, n, q, x, x + q * q, rows - 2 * q, rows - q, rows, rows + n, rows + 2 * n, rows + 3 * n, rows + 4 * n,
-        rows + 5 * n,
+        rows + 5 * n, <char*>(rows + 7 * n + 2 * SLACK), False,
     )
     return x != NULL
 
@@ -77,11 +80,11 @@ cdef int most_skewed(Fit* f, const double* extra, double count, double* z) noexc
     for i in range(n):
         f.t[i] = f.h[i] + (extra[i] * extra[i] if extra != NULL else 0)
     for _ in range(SKEW_STEPS):
-        status |= part_gram(f.a, f.part, f.w, f.t, NULL, f.moment)
+        status |= part_gram(f.a, f.part, f.w, NULL, f.t, NULL, f.moment)
         mean = f.moment[0] / count
         substitute(f.factor, True, f.moment, f.q, f.coef)
         f.coef[0] -= mean
-        status |= part_apply(f.a, f.part, f.coef, NULL, z, NULL, NULL)
+        status |= part_apply(f.a, f.part, f.coef, NULL, z, NULL, NULL, NULL)
         if extra != NULL:
             pull = dot(f.w, f.t, extra, n)
             for i in range(n):
@@ -103,11 +106,11 @@ cdef int skew_step(void* context, const Part* part) noexcept nogil:
         return NO_MEMORY
     for i in range(f.n):
         f.w[i] = s.use[part.start + i]
-    cdef int status = part_gram(f.a, part, f.w, y, f.gram, f.moment)
+    cdef int status = part_gram(f.a, part, f.w, NULL, y, f.gram, f.moment)
     cdef double count = f.gram[0]
-    factorize(f.gram, NULL, f.q, f.factor, True)
+    status |= factorize(part.crew, f.gram, NULL, f.q, f.factor, True)
     substitute(f.factor, True, f.moment, f.q, f.coef)
-    status |= part_apply(f.a, part, f.coef, y, f.r, f.factor, f.h)
+    status |= part_apply(f.a, part, f.coef, y, f.r, f.factor, f.h, f.w)
     cdef double unit = 1 / sqrt(dot(f.w, f.r, f.r, f.n) + 1e-20)
     for i in range(f.n):
         f.r[i] = f.r[i] * unit if f.w[i] else 0
@@ -130,7 +133,7 @@ def skew(Design design not None, use not None, y not None, active):
         &design.matrix, flags(use, segments.total), doubles(y, segments.total),
         doubles(direction, segments.count * q), doubles(joint, segments.total),
     )
-    segments.each(active, 20.0 * q + q * q / 8.0, q > NARROW, skew_step, &s)
+    segments.each(active, 20.0 * q + q * q / 8.0, skew_step, &s)
     return direction, joint
 
 
@@ -152,12 +155,18 @@ cdef int concentrate_once(Fit* f, const Search* s) noexcept nogil:
     cdef double ridge = s.ridge[f.part.index], size = s.size[f.part.index]
     # In a wide design with rows to spare, leverage costs the most and varies the least.
     cdef bint exact = q <= NARROW or size < 2 * q
-    cdef int status = part_gram(f.a, f.part, f.w, y, f.gram, f.moment)
+    cdef int status = part_gram(f.a, f.part, f.w, f.summed if f.updatable else NULL, y, f.gram, f.moment)
+    f.updatable = q > NARROW
+    for i in range(n if f.updatable else 0):
+        f.summed[i] = f.w[i] != 0
     for i in range(q - f.a.p, q):
+        f.coef[i] = f.gram[i * q + i]
         f.gram[i * q + i] += ridge
-    factorize(f.gram, NULL, q, f.factor, exact)
+    status |= factorize(f.part.crew, f.gram, NULL, q, f.factor, exact)
+    for i in range(q - f.a.p, q):
+        f.gram[i * q + i] = f.coef[i]
     substitute(f.factor, exact, f.moment, q, f.coef)
-    status |= part_apply(f.a, f.part, f.coef, y, f.r, f.factor, f.h if exact else NULL)
+    status |= part_apply(f.a, f.part, f.coef, y, f.r, f.factor, f.h if exact else NULL, f.w)
     for i in range(0 if exact else n):
         f.h[i] = q / size if f.w[i] else q / (size - q)
     for i in range(n):
@@ -231,7 +240,7 @@ def concentrate(Design design not None, y not None, eligible not None, starts no
         &design.matrix, doubles(y, total), flags(eligible, total), doubles(starts, len(starts) * total), len(starts),
         total, doubles(size, segments.count), doubles(ridge, segments.count), flags(core, total),
     )
-    segments.each(None, 200 + 2.0 * q * q, q > NARROW, search_step, &s)
+    segments.each(None, 200 + 2.0 * q * q, search_step, &s)
     return core
 
 
@@ -302,5 +311,5 @@ def grow(
         doubles(t, segments.total), doubles(limits, 5 * segments.count), cut, margin, flags(keep, segments.total),
         doubles(scale, segments.count), doubles(changed, segments.count),
     )
-    segments.each(active, 8, False, grow_step, &g)
+    segments.each(active, 8, grow_step, &g)
     return changed

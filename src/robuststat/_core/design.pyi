@@ -8,6 +8,8 @@ from robuststat._core.segments import Segments
 _Floats: TypeAlias = NDArray[np.float64]
 _Mask: TypeAlias = NDArray[np.bool_]
 
+NARROW_WIDTH: int
+
 class Design:
     X: NDArray[Any]
     segments: Segments
@@ -47,7 +49,9 @@ class Design:
         gram: _Floats | None,
         moment: _Floats | None,
         active: _Mask | None = ...,
+        before: _Mask | None = ...,
     ) -> None: ...
+    def gradient(self, coef: _Floats, y: _Floats | None, weights: _Floats, residuals: _Floats) -> _Floats: ...
     def residuals(
         self, coef: _Floats, y: _Floats | None, out: _Floats, active: _Mask | None = ...
     ) -> _Floats: ...
@@ -60,4 +64,5 @@ class Design:
         factor: _Floats | None,
         leverage: _Floats | None,
         active: _Mask | None,
+        fitted: _Floats | None = ...,
     ) -> None: ...

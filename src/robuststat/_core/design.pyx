@@ -1,30 +1,33 @@
 """The standardised design matrix of a block of regressions, and the passes over its rows.
 
-X is never copied whole: each pass standardises one tile of rows at a time. Narrow designs use our
-vector loops and threads, and wide ones BLAS.
+X is never copied whole: each pass standardises a few rows at a time. A narrow design takes them as a tile of
+columns; wide.pyx has the others.
 """
 
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport sqrt
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport ddot, dgemv, dsyrk, dtrmm
 
-from robuststat._core.cholesky cimport NARROW
-from robuststat._core.parallel cimport NO_MEMORY, OK, run
+from robuststat._core.matrix cimport NARROW, Pass, nanoseconds, raw_value
+from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, aligned, crew_for, run
 from robuststat._core.segments cimport doubles, flags
-from robuststat._core.vector cimport ROW_GROUP, TILE_HEIGHT, loops
+from robuststat._core.vector cimport PANEL_HEIGHT, ROW_BLOCK, ROW_GROUP, TILE_HEIGHT, loops
+from robuststat._core.wide cimport SHARED_GRAM, fill_rows, wide_pass
 
 cnp.import_array()
 
+NARROW_WIDTH = NARROW
+
 
 cdef enum:
-    WIDE_HEIGHT = 512  # rows handed to BLAS at a time
     MAX_CHUNKS = 32  # partial sums of a long segment; fixed, so that threads do not change the result
-    CHUNK_TILES = 8  # the fewest tiles in a chunk
+    CHUNK_TILES = 16  # the fewest tiles in a chunk
+    CHUNK_PANELS = 4  # the same for a wide design, without a Gram matrix
     KEPT_VALUES = 1 << 17  # a design this small for each segment is standardised once and kept
+
+cdef double LEAST_LEFT = 0.25  # of a sum of squares, after rows are taken out; less would have lost digits
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
@@ -36,63 +39,28 @@ cdef void fill_tile(const Matrix* a, const Part* part, Py_ssize_t first, Py_ssiz
     cdef Py_ssize_t i, j, height = padded(n), at = part.start + first, column = part.index * a.p
     cdef double* x = tile + (a.q - a.p) * height
     cdef const char* source = a.data + at * a.row_stride
-    cdef bint plain = a.rows == NULL and not a.single, by_rows = plain and a.column_stride == sizeof(double)
+    cdef bint plain = a.rows == NULL and not a.single
     for i in range(height if a.q > a.p else 0):
         tile[i] = i < n
-    if by_rows:
-        loops.transpose(source, n, a.row_stride, a.p, x, height)
-    for j in range(a.p):
-        if a.scale[column + j] == 0:
-            memset(x, 0, height * sizeof(double))
+    if plain and a.row_stride == sizeof(double):
+        loops.standardize(
+            <const double*>source, n, a.p, a.column_stride // <Py_ssize_t>sizeof(double), a.centre + column,
+            a.scale + column, x,
+        )
+    else:
+        if plain and a.column_stride == sizeof(double):
+            loops.transpose(source, n, a.row_stride, a.p, x, height)
         else:
-            if plain and a.row_stride == sizeof(double):
-                memcpy(x, source + j * a.column_stride, n * sizeof(double))
-            elif not by_rows:
-                for i in range(n):
-                    x[i] = raw_value(a, at + i, j)
-            for i in range(n, height):
-                x[i] = a.centre[column + j]
-            loops.standardize(x, height, a.centre[column + j], a.scale[column + j])
-            for i in range(n if a.indicator != NULL and a.indicator[column + j] else 0):
-                x[i] = x[i] != 0
-        x += height
+            for j in range(a.p):
+                for i in range(n if a.scale[column + j] != 0 else 0):
+                    x[j * height + i] = raw_value(a, at + i, j)
+        loops.standardize(x, n, a.p, height, a.centre + column, a.scale + column, x)
+    for j in range(a.p if a.indicator != NULL else 0):
+        for i in range(n if a.indicator[column + j] else 0):
+            x[j * height + i] = x[j * height + i] != 0
     for j in range(a.q if a.root != NULL else 0):
         for i in range(n):
             tile[j * height + i] *= a.root[at + i]
-
-
-cdef void fill_row(const Matrix* a, const Part* part, Py_ssize_t i, double weight, double* row) noexcept nogil:
-    """Row i of a segment, times a weight."""
-    cdef Py_ssize_t j, at = part.start + i
-    cdef const double* centre = a.centre + part.index * a.p
-    cdef const double* scale = a.scale + part.index * a.p
-    cdef double* x = row + (a.q - a.p)
-    if a.root != NULL:
-        weight *= a.root[at]
-    row[0] = weight
-    if not a.single and a.column_stride == sizeof(double):
-        memcpy(x, a.data + (at if a.rows == NULL else a.rows[at]) * a.row_stride, a.p * sizeof(double))
-    else:
-        for j in range(a.p):
-            x[j] = raw_value(a, at, j)
-    loops.standardize_row(x, a.p, centre, scale, weight)
-    for j in range(a.p if a.indicator != NULL else 0):
-        if a.indicator[part.index * a.p + j]:
-            x[j] = weight * (x[j] != 0)
-
-
-cdef struct Pass:
-    const Matrix* a
-    const Part* part
-    Py_ssize_t chunk_rows
-    const double* w
-    const double* y
-    const double* coef
-    const double* factor
-    double* gram  # with the moment, one for each chunk
-    double* moment
-    double* residuals
-    double* leverage
 
 
 cdef inline const double* pad(const double* x, Py_ssize_t n, double* buffer) noexcept nogil:
@@ -103,144 +71,181 @@ cdef inline const double* pad(const double* x, Py_ssize_t n, double* buffer) noe
     return buffer
 
 
+cdef inline const double* tile_weights(const Pass* job, Py_ssize_t first, Py_ssize_t n, double* buffer) noexcept nogil:
+    """What a tile's rows add to their weights in the sums, or NULL if none adds anything."""
+    cdef Py_ssize_t i, moved = 0
+    if job.before == NULL:
+        return pad(job.w + first, n, buffer)
+    for i in range(padded(n)):
+        buffer[i] = job.w[first + i] - job.before[first + i] if i < n else 0
+        moved += buffer[i] != 0
+    return buffer if moved else NULL
+
+
 cdef int narrow_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogil:
-    cdef Pass* job = <Pass*>context
+    cdef const Pass* job = <const Pass*>context
     cdef const Matrix* a = job.a
-    cdef double[<int>TILE_HEIGHT] w, y
-    cdef double[<int>TILE_HEIGHT * <int>NARROW] buffer
+    cdef double[<int>TILE_HEIGHT * (<int>NARROW + 2) + 8] memory
+    cdef double* y = aligned(memory)
+    cdef double* buffer = y + 2 * TILE_HEIGHT
     cdef const double* tile = buffer
-    cdef Py_ssize_t i, n, q = a.q, first = chunk * job.chunk_rows, stop = min(first + job.chunk_rows, job.part.size)
-    while first < stop:
+    cdef const double* w = NULL
+    cdef const double* labels = job.y if job.residuals == NULL else job.residuals
+    cdef Py_ssize_t i, n = 0, q = a.q, first = chunk * job.chunk_rows, stop = min(first + job.chunk_rows, job.part.size)
+    while first + n < stop:
+        first += n
         n = min(<Py_ssize_t>TILE_HEIGHT, stop - first)
+        if job.w != NULL:
+            w = tile_weights(job, first, n, y + TILE_HEIGHT)
+            if w == NULL:
+                continue
         if a.tiles != NULL:
             tile = a.tiles + a.tile_offsets[job.part.index] + first * q
         else:
             fill_tile(a, job.part, first, n, buffer)
-        if job.w != NULL:
-            loops.add_gram(
-                tile, padded(n), q, pad(job.w + first, n, w), pad(job.y + first, n, y) if job.y != NULL else NULL,
-                job.gram + chunk * q * q if job.gram != NULL else NULL, job.moment + chunk * q,
-            )
         if job.residuals != NULL:
             loops.multiply(tile, padded(n), q, job.coef, y)
             for i in range(n):
                 job.residuals[first + i] = job.y[first + i] - y[i] if job.y != NULL else y[i]
+        if w != NULL:
+            loops.add_gram(
+                tile, padded(n), q, w, pad(labels + first, n, y) if job.moment != NULL else NULL,
+                shifted(job.gram, chunk * q * q), shifted(job.moment, chunk * q),
+            )
         if job.leverage != NULL:
             loops.square_norms(tile, padded(n), q, job.factor, y)
             memcpy(job.leverage + first, y, n * sizeof(double))
-        first += n
     return OK
-
-
-cdef int wide_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogil:
-    """One chunk of rows. They run in turn, as BLAS has threads of its own."""
-    cdef Pass* job = <Pass*>context
-    cdef Py_ssize_t i, first = chunk * job.chunk_rows, stop = min(first + job.chunk_rows, job.part.size)
-    cdef int n = 0, q = job.a.q, one = 1
-    cdef double root = 1, unit = 1
-    cdef double* rows = <double*>malloc((stop - first) * (q + 1) * sizeof(double))
-    if rows == NULL:
-        return NO_MEMORY
-    cdef double* y = rows + (stop - first) * q
-    for i in range(first, stop):
-        if job.w != NULL:
-            root = sqrt(job.w[i])
-        if root > 0:
-            fill_row(job.a, job.part, i, root, rows + <Py_ssize_t>n * q)
-            if job.residuals != NULL:
-                job.residuals[i] = ddot(&q, rows + <Py_ssize_t>n * q, &one, <double*>job.coef, &one)
-                job.residuals[i] = job.y[i] - job.residuals[i] if job.y != NULL else job.residuals[i]
-            y[n] = root * job.y[i] if job.y != NULL else 0
-            n += job.w != NULL or job.leverage != NULL  # otherwise one row's room is enough
-    if job.gram != NULL and n:  # gram += rows.T @ rows
-        dsyrk("U", "N", &q, &n, &unit, rows, &q, &unit, job.gram, &q)
-    if job.w != NULL and job.y != NULL and n:  # moment += rows.T @ y
-        dgemv("N", &q, &n, &unit, rows, &q, y, &one, &unit, job.moment, &one)
-    if job.leverage != NULL:
-        if job.factor != NULL:  # rows = rows @ factor.T
-            dtrmm("L", "U", "T", "N", &q, &n, &unit, <double*>job.factor, &q, rows, &q)
-        for i in range(n):
-            job.leverage[first + i] = ddot(&q, rows + i * q, &one, rows + i * q, &one)
-    free(rows)
-    return OK
-
-
-cdef inline Py_ssize_t count_chunks(Pass* job) noexcept nogil:
-    cdef Py_ssize_t size = job.part.size
-    job.chunk_rows = WIDE_HEIGHT
-    if job.a.q <= NARROW:
-        job.chunk_rows = TILE_HEIGHT * max(<Py_ssize_t>CHUNK_TILES, size // (TILE_HEIGHT * MAX_CHUNKS) + 1)
-    return 1 if 0 < size <= job.chunk_rows else (size + job.chunk_rows - 1) // job.chunk_rows
-
-
-cdef inline int run_pass(Pass* job, Py_ssize_t chunks) noexcept nogil:
-    if job.a.q > NARROW:
-        return run(job.part.crew, chunks, wide_chunk, job)
-    return narrow_chunk(job, 0, 0) if chunks == 1 else run(job.part.crew, chunks, narrow_chunk, job)
-
-
-cdef int part_gram(
-    const Matrix* a, const Part* part, const double* w, const double* y, double* gram, double* moment
-) noexcept nogil:
-    """gram = A.T @ (w * A), lower triangle only, and moment = A.T @ (w * y). gram or y may be NULL."""
-    cdef Pass job = Pass(a, part, 0, w, y, NULL, NULL, gram, moment, NULL, NULL)
-    cdef Py_ssize_t i, chunk, q = a.q, chunks = count_chunks(&job)
-    if gram != NULL:
-        memset(gram, 0, q * q * sizeof(double))
-    if y != NULL:
-        memset(moment, 0, q * sizeof(double))
-    if chunks <= 1 or q > NARROW:
-        return run_pass(&job, chunks)
-    job.moment = <double*>calloc(chunks * q * (q + 1), sizeof(double))
-    if job.moment == NULL:
-        return NO_MEMORY
-    job.gram = job.moment + chunks * q if gram != NULL else NULL
-    cdef int status = run_pass(&job, chunks)
-    for chunk in range(chunks):
-        for i in range(q * q if gram != NULL else 0):
-            gram[i] += job.gram[chunk * q * q + i]
-        for i in range(q if y != NULL else 0):
-            moment[i] += job.moment[chunk * q + i]
-    free(job.moment)
-    return status
-
-
-cdef int part_apply(
-    const Matrix* a, const Part* part, const double* coef, const double* y, double* residuals,
-    const double* factor, double* leverage,
-) noexcept nogil:
-    """residuals = y - A @ coef, or A @ coef without y; leverage = ((A @ factor.T) ** 2).sum(1).
-
-    Either output may be NULL, and a NULL factor is the identity.
-    """
-    cdef Pass job = Pass(a, part, 0, NULL, y, coef, factor, NULL, NULL, residuals, leverage)
-    return run_pass(&job, count_chunks(&job))
 
 
 cdef inline double* shifted(const double* x, Py_ssize_t by) noexcept nogil:
     return <double*>x + by if x != NULL else NULL
 
 
-cdef int gram_step(void* context, const Part* part) noexcept nogil:
-    cdef Pass* p = <Pass*>context
-    cdef Py_ssize_t i, j, q = p.a.q
-    cdef double* gram = shifted(p.gram, part.index * q * q)
-    cdef int status = part_gram(
-        p.a, part, p.w + part.start, shifted(p.y, part.start), gram, shifted(p.moment, part.index * q)
+cdef inline Py_ssize_t count_chunks(Pass* job) noexcept nogil:
+    cdef Py_ssize_t size = job.part.size, height = TILE_HEIGHT, least = CHUNK_TILES
+    if job.a.q > NARROW and job.gram == NULL:
+        height, least = PANEL_HEIGHT, CHUNK_PANELS
+    job.chunk_rows = height * least
+    if job.gram != NULL and job.a.q > SHARED_GRAM:
+        job.chunk_rows = max(size, 1)
+    elif size > job.chunk_rows and job.w != NULL:
+        job.chunk_rows = height * max(least, size // (height * MAX_CHUNKS) + 1)
+    return 1 if 0 < size <= job.chunk_rows else (size + job.chunk_rows - 1) // job.chunk_rows
+
+
+cdef int run_pass(Pass job, Py_ssize_t rows) noexcept nogil:
+    """Do a pass in which this many rows take part. It adds to the sums."""
+    cdef Py_ssize_t i, chunk, q = job.a.q, chunks = count_chunks(&job)
+    if chunks == 1 and q <= NARROW:
+        return narrow_chunk(&job, 0, 0)
+    cdef Crew crew = crew_for(job.part.crew, rows * nanoseconds(&job))
+    cdef Pass own = job
+    cdef double* sums = NULL
+    if chunks > 1 and job.w != NULL:
+        sums = <double*>calloc(chunks * q * (1 + q * (job.gram != NULL)) + 1, sizeof(double))
+        if sums == NULL:
+            return NO_MEMORY
+        own.moment, own.gram = sums if job.moment != NULL else NULL, sums + chunks * q if job.gram != NULL else NULL
+    cdef int status = wide_pass(&own, &crew, chunks) if q > NARROW else run(&crew, chunks, narrow_chunk, &own)
+    for chunk in range(chunks if sums != NULL else 0):
+        for i in range(q * q if job.gram != NULL else 0):
+            job.gram[i] += own.gram[chunk * q * q + i]
+        for i in range(q if job.moment != NULL else 0):
+            job.moment[i] += own.moment[chunk * q + i]
+    free(sums)
+    return status
+
+
+cdef int update_sums(Pass job, bint* done) noexcept nogil:
+    """Add and take out the rows whose weight has moved, if that is less work and loses no digits."""
+    cdef Py_ssize_t i, moved = 0, present = 0, q = job.a.q
+    cdef double squares = 0, lost = 0
+    for i in range(job.part.size):
+        present += job.w[i] != 0
+        squares += job.w[i] * job.y[i] * job.y[i]
+        if job.w[i] != job.before[i]:
+            moved += 1 if q > NARROW else TILE_HEIGHT
+            lost += job.before[i] * job.y[i] * job.y[i]
+    if moved >= present or LEAST_LEFT * (squares + lost) > squares:
+        return OK
+    cdef double* diagonal = <double*>malloc((q + 1) * sizeof(double))
+    if diagonal == NULL:
+        return NO_MEMORY
+    for i in range(q):
+        diagonal[i] = job.gram[i * q + i]
+    cdef int status = run_pass(job, moved) if moved else OK
+    done[0] = True
+    for i in range(q):
+        done[0] &= job.gram[i * q + i] >= LEAST_LEFT * diagonal[i]
+    free(diagonal)
+    return status
+
+
+cdef int part_gram(
+    const Matrix* a, const Part* part, const double* w, const char* before, const double* y, double* gram,
+    double* moment,
+) noexcept nogil:
+    """Set one triangle of gram = A.T @ (w * A), and moment = A.T @ (w * y). Either may be NULL.
+
+    `before`, if there is one, marks the rows of which both hold the sums now.
+    """
+    cdef Pass job = Pass(a, part, y, w, before, gram, moment, NULL, NULL, NULL, NULL, NULL, 0)
+    cdef bint done = False
+    cdef int status = update_sums(job, &done) if before != NULL else OK
+    if done or status != OK:
+        return status
+    if gram != NULL:
+        memset(gram, 0, a.q * a.q * sizeof(double))
+    if moment != NULL:
+        memset(moment, 0, a.q * sizeof(double))
+    job.before = NULL
+    return run_pass(job, part.size)
+
+
+cdef int part_apply(
+    const Matrix* a, const Part* part, const double* coef, const double* y, double* residuals,
+    const double* factor, double* leverage, const double* fitted,
+) noexcept nogil:
+    """Find the residuals, the leverage or both; see Pass."""
+    return run_pass(Pass(a, part, y, NULL, NULL, NULL, NULL, coef, residuals, factor, leverage, fitted, 0), part.size)
+
+
+cdef inline Pass segment_pass(const Pass* whole, const Part* part) noexcept nogil:
+    """One segment's share of a pass over all."""
+    cdef Py_ssize_t row = part.start, column = part.index * whole.a.q, entry = column * whole.a.q
+    cdef const char* before = NULL
+    if whole.before != NULL:
+        before = &whole.before[row]
+    return Pass(
+        whole.a, part, shifted(whole.y, row), shifted(whole.w, row), before,
+        shifted(whole.gram, entry), shifted(whole.moment, column), shifted(whole.coef, column),
+        shifted(whole.residuals, row), shifted(whole.factor, entry), shifted(whole.leverage, row),
+        shifted(whole.fitted, row), 0,
     )
-    for i in range(q if gram != NULL else 0):
-        for j in range(i):
-            gram[j * q + i] = gram[i * q + j]
+
+
+cdef inline void mirror(double* gram, Py_ssize_t q) noexcept nogil:
+    cdef Py_ssize_t i, j, block
+    for block in range((q + ROW_BLOCK - 1) // ROW_BLOCK):  # whole cache lines at a time
+        for j in range(block * ROW_BLOCK, q):
+            for i in range(block * ROW_BLOCK, min((block + 1) * ROW_BLOCK, j)):
+                if q > NARROW:
+                    gram[j * q + i] = gram[i * q + j]
+                else:
+                    gram[i * q + j] = gram[j * q + i]
+
+
+cdef int gram_step(void* context, const Part* part) noexcept nogil:
+    cdef Pass job = segment_pass(<const Pass*>context, part)
+    cdef int status = part_gram(job.a, part, job.w, job.before, job.y, job.gram, job.moment)
+    if job.gram != NULL:
+        mirror(job.gram, job.a.q)
     return status
 
 
 cdef int apply_step(void* context, const Part* part) noexcept nogil:
-    cdef Pass* p = <Pass*>context
-    cdef Py_ssize_t q = p.a.q
-    return part_apply(
-        p.a, part, shifted(p.coef, part.index * q), shifted(p.y, part.start), shifted(p.residuals, part.start),
-        shifted(p.factor, part.index * q * q), shifted(p.leverage, part.start),
-    )
+    return run_pass(segment_pass(<const Pass*>context, part), part.size)
 
 
 cdef int keep_step(void* context, const Part* part) noexcept nogil:
@@ -293,9 +298,9 @@ cdef class Design:
                 (<Py_ssize_t*>a.tile_offsets)[k + 1] = a.tile_offsets[k] + a.q * padded(
                     segments.edges[k + 1] - segments.edges[k]
                 )
-            self.tiles = np.empty(a.tile_offsets[segments.count])
-            a.tiles = <double*>cnp.PyArray_DATA(self.tiles)
-            segments.each(None, a.q, False, keep_step, a)
+            self.tiles = np.empty(a.tile_offsets[segments.count] + 8)
+            a.tiles = aligned(cnp.PyArray_DATA(self.tiles))
+            segments.each(None, a.q, keep_step, a)
 
     def variant(self, centre, scale, intercept, root=None, indicator=None):
         """The same rows, standardised another way."""
@@ -319,17 +324,33 @@ cdef class Design:
         cdef Py_ssize_t i
         with nogil:
             for i in range(part.size if self.width else 0):
-                fill_row(&self.matrix, &part, i, 1, rows + i * self.width)
+                fill_rows(&self.matrix, &part, &i, NULL, 1, rows + i * self.width, self.width)
         return out
 
-    def gram(self, weights not None, y, gram, moment, active=None):
-        """Fill gram with A.T @ (weights * A), unless it is None; likewise moment with A.T @ (weights * y)."""
+    def gram(self, weights not None, y, gram, moment, active=None, before=None):
+        """Fill gram with A.T @ (weights * A), unless it is None; likewise moment with A.T @ (weights * y).
+
+        If they hold the unweighted sums over the rows marked in `before`, they may be updated instead.
+        """
         cdef Py_ssize_t q = self.width, rows = self.segments.total, size = self.segments.count * q
         cdef Pass p = Pass(
-            &self.matrix, NULL, 0, doubles(weights, rows), doubles(None if moment is None else y, rows), NULL, NULL,
-            doubles(gram, size * q), doubles(moment, size), NULL, NULL,
+            &self.matrix, NULL, doubles(y, rows), doubles(weights, rows), flags(before, rows), doubles(gram, size * q),
+            doubles(moment, size), NULL, NULL, NULL, NULL, NULL, 0,
         )
-        self.segments.each(active, 2 + q * (0.5 + q / 16.0), q > NARROW, gram_step, &p)
+        if (p.moment != NULL and p.y == NULL) or (p.before != NULL and (p.gram == NULL or p.moment == NULL)):
+            raise ValueError("A moment needs y, and an update needs both sums.")
+        self.segments.each(active, 2 * nanoseconds(&p), gram_step, &p)
+
+    def gradient(self, coef not None, y, weights not None, residuals not None):
+        """Fill in the `residuals` and, in the same pass, return A.T @ (weights * residuals)."""
+        cdef Py_ssize_t rows = self.segments.total, size = self.segments.count * self.width
+        moment = np.zeros((self.segments.count, self.width))
+        cdef Pass p = Pass(
+            &self.matrix, NULL, doubles(y, rows), doubles(weights, rows), NULL, NULL, doubles(moment, size),
+            doubles(coef, size), doubles(residuals, rows), NULL, NULL, NULL, 0,
+        )
+        self.segments.each(None, 2 * nanoseconds(&p), apply_step, &p)
+        return moment
 
     def residuals(self, coef not None, y, out not None, active=None):
         """Fill out with y - A @ coef, or with A @ coef if y is None."""
@@ -341,13 +362,16 @@ cdef class Design:
         self.apply(None, None, None, factor, out, active)
         return out
 
-    def apply(self, coef, y, residuals, factor, leverage, active):
-        """Do both `residuals` and `leverage` in one pass. Either output may be None."""
+    def apply(self, coef, y, residuals, factor, leverage, active, fitted=None):
+        """Do both `residuals` and `leverage` in one pass. Either output may be None.
+
+        Given the weights that were `fitted`, the leverage need only give the deleted one to about six digits.
+        """
         cdef Py_ssize_t q = self.width, rows = self.segments.total, size = self.segments.count * q
         cdef Pass p = Pass(
-            &self.matrix, NULL, 0, NULL, doubles(y, rows), doubles(coef, size), doubles(factor, size * q), NULL, NULL,
-            doubles(residuals, rows), doubles(leverage, rows),
+            &self.matrix, NULL, doubles(y, rows), NULL, NULL, NULL, NULL, doubles(coef, size), doubles(residuals, rows),
+            doubles(factor, size * q), doubles(leverage, rows), doubles(fitted, rows), 0,
         )
         if p.residuals != NULL and p.coef == NULL:
             raise ValueError("Residuals need coefficients.")
-        self.segments.each(active, 1 + q * (0.5 + (p.factor != NULL) * q / 16.0), q > NARROW, apply_step, &p)
+        self.segments.each(active, 2 * nanoseconds(&p), apply_step, &p)

@@ -3,83 +3,130 @@
 
 #define FOUR(statement) { const int k = 0; statement } { const int k = 1; statement } \
                         { const int k = 2; statement } { const int k = 3; statement }
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
 
-/* out[j] += tile[:, j] @ t, for j < columns */
-ALWAYS_INLINE void NAME(add_dots)(const double *tile, ptrdiff_t rows, ptrdiff_t columns, const double *t,
-                                  double *out) {
-    ptrdiff_t j = 0;
-    for (; j + 4 <= columns; j += 4) {
-        V sum[4];
-        FOUR(sum[k] = v_set(0.0);)
-        for (ptrdiff_t i = 0; i < rows; i += WIDTH) {
-            V v = v_load(t + i);
-            FOUR(sum[k] = v_add(sum[k], v_mul(v, v_load(tile + (j + k) * rows + i)));)
-        }
-        FOUR(out[j + k] += NAME(total)(sum[k]);)
-    }
-    for (; j < columns; j++) {
-        V sum[4];
-        FOUR(sum[k] = v_set(0.0);)
-        for (ptrdiff_t i = 0; i < rows; i += 4 * WIDTH) {
-            FOUR(sum[k] = v_add(sum[k], v_mul(v_load(t + i + k * WIDTH), v_load(tile + j * rows + i + k * WIDTH)));)
-        }
-        out[j] += NAME(total)(v_add(v_add(sum[0], sum[1]), v_add(sum[2], sum[3])));
+/* Sums of products are kept in blocks of registers: up to 3 * BLOCK_ROWS of them. */
+#undef BLOCK_ROWS
+#if defined(SIMD_AVX512) || defined(SIMD_NEON)
+#define BLOCK_ROWS 8
+#else
+#define BLOCK_ROWS 4
+#endif
+#define HALF_BLOCK (BLOCK_ROWS / 2)
+
+/* out[i] = the total of sum[i]. n is a multiple of WIDTH. */
+ALWAYS_INLINE void NAME(totals)(V *sum, int n, double *out) {
+    for (int i = 0; i < n; i += WIDTH) {
+        v_transpose((sum + i));
+        for (int half = WIDTH / 2; half; half /= 2)
+            for (int k = 0; k < half; k++) sum[i + k] = v_add(sum[i + k], sum[i + k + half]);
+        v_store(out + i, sum[i]);
     }
 }
 
+/* out += tile.T @ (w * y) */
+ALWAYS_INLINE void NAME(add_moment)(const double *tile, ptrdiff_t rows, ptrdiff_t columns, const double *w,
+                                    const double *y, double *out) {
+    for (ptrdiff_t j = 0; j < columns; j += 8) {
+        V sum[8];
+        double total[8];
+        for (int k = 0; k < 8; k++) sum[k] = v_set(0.0);
+        for (ptrdiff_t i = 0; i < rows; i += WIDTH) {
+            V t = v_mul(v_load(w + i), v_load(y + i));
+            for (int k = 0; k < 8; k++) sum[k] = v_fma(t, v_load(tile + LESSER(j + k, columns - 1) * rows + i), sum[k]);
+        }
+        NAME(totals)(sum, 8, total);
+        for (int k = 0; k < LESSER(8, columns - j); k++) out[j + k] += total[k];
+    }
+}
+
+/* y counts as one more column. A block that reaches past the last column repeats it. */
 static void NAME(add_gram)(const double *tile, ptrdiff_t rows, ptrdiff_t columns, const double *w,
                            const double *y, double *gram, double *moment) {
-    double t[TILE_HEIGHT];
-    for (ptrdiff_t j = gram ? 0 : columns; j < columns + (y != NULL); j++) {
-        const double *column = j < columns ? tile + j * rows : y;
-        for (ptrdiff_t i = 0; i < rows; i += WIDTH) v_store(t + i, v_mul(v_load(w + i), v_load(column + i)));
-        NAME(add_dots)(tile, rows, j < columns ? j + 1 : columns, t, j < columns ? gram + j * columns : moment);
+    ptrdiff_t all = columns + (y != NULL);
+    if (!gram && y) NAME(add_moment)(tile, rows, columns, w, y, moment);
+    for (ptrdiff_t top = 0; gram && columns && top < all; top += HALF_BLOCK) {
+        V t[TILE_HEIGHT / WIDTH][HALF_BLOCK];
+        for (int m = 0; m < HALF_BLOCK; m++) {
+            const double *column = top + m < columns ? tile + (top + m) * rows : y ? y : tile;
+            for (ptrdiff_t i = 0; i < rows; i += WIDTH) t[i / WIDTH][m] = v_mul(v_load(w + i), v_load(column + i));
+        }
+        for (ptrdiff_t j = 0; j < LESSER(top + HALF_BLOCK, columns); j += 4) {
+            V sum[HALF_BLOCK * 4];
+            double total[HALF_BLOCK * 4];
+            for (int k = 0; k < HALF_BLOCK * 4; k++) sum[k] = v_set(0.0);
+            for (ptrdiff_t i = 0; i < rows; i += WIDTH) {
+                FOUR(V x = v_load(tile + LESSER(j + k, columns - 1) * rows + i);
+                     for (int m = 0; m < HALF_BLOCK; m++) sum[m * 4 + k] = v_fma(t[i / WIDTH][m], x, sum[m * 4 + k]);)
+            }
+            NAME(totals)(sum, HALF_BLOCK * 4, total);
+            for (int m = 0; m < LESSER(HALF_BLOCK, all - top); m++) {
+                double *out = (top + m < columns ? gram + (top + m) * columns : moment) + j;
+                if (j + 4 <= columns) { FOUR(out[k] += total[m * 4 + k];) }
+                else for (int k = 0; k < columns - j; k++) out[k] += total[m * 4 + k];
+            }
+        }
     }
 }
 
-/* sum = the first `columns` columns times coef, on 4 * WIDTH rows */
-ALWAYS_INLINE void NAME(combine)(const double *tile, ptrdiff_t rows, ptrdiff_t columns, const double *coef, V *sum) {
-    FOUR(sum[k] = v_set(0.0);)
+/* sum[m] = the first `columns` columns times the coefficients at coef + m * step, on 4 * WIDTH rows */
+ALWAYS_INLINE void NAME(combine)(int count, const double *tile, ptrdiff_t rows, ptrdiff_t columns, const double *coef,
+                                 ptrdiff_t step, V sum[][4]) {
+    for (int m = 0; m < count; m++) { FOUR(sum[m][k] = v_set(0.0);) }
     for (ptrdiff_t j = 0; j < columns; j++) {
-        V c = v_set(coef[j]);
-        FOUR(sum[k] = v_add(sum[k], v_mul(c, v_load(tile + j * rows + k * WIDTH)));)
+        V x[4];
+        FOUR(x[k] = v_load(tile + j * rows + k * WIDTH);)
+        for (int m = 0; m < count; m++) { FOUR(sum[m][k] = v_fma(v_set(coef[m * step + j]), x[k], sum[m][k]);) }
     }
 }
 
 static void NAME(multiply)(const double *tile, ptrdiff_t rows, ptrdiff_t columns, const double *coef,
                            double *out) {
     for (ptrdiff_t i = 0; i < rows; i += 4 * WIDTH) {
-        V sum[4];
-        NAME(combine)(tile + i, rows, columns, coef, sum);
-        FOUR(v_store(out + i + k * WIDTH, sum[k]);)
+        V sum[1][4];
+        NAME(combine)(1, tile + i, rows, columns, coef, 0, sum);
+        FOUR(v_store(out + i + k * WIDTH, sum[0][k]);)
     }
 }
 
 static void NAME(square_norms)(const double *tile, ptrdiff_t rows, ptrdiff_t columns, const double *factor,
                                double *out) {
     for (ptrdiff_t i = 0; i < rows; i += 4 * WIDTH) {
-        V z[4], sum[4];
+        V z[HALF_BLOCK][4], sum[4];
+        ptrdiff_t j = 0;
         FOUR(sum[k] = v_set(0.0);)
-        for (ptrdiff_t j = 0; j < columns; j++) {
-            if (factor) NAME(combine)(tile + i, rows, j + 1, factor + j * columns, z);
-            else { FOUR(z[k] = v_load(tile + j * rows + i + k * WIDTH);) }
-            FOUR(sum[k] = v_add(sum[k], v_mul(z[k], z[k]));)
+        for (; j < (factor ? columns % HALF_BLOCK : columns); j++) {
+            if (factor) NAME(combine)(1, tile + i, rows, j + 1, factor + j * columns, 0, z);
+            else { FOUR(z[0][k] = v_load(tile + j * rows + i + k * WIDTH);) }
+            FOUR(sum[k] = v_fma(z[0][k], z[0][k], sum[k]);)
+        }
+        for (; j < columns; j += HALF_BLOCK) {
+            NAME(combine)(HALF_BLOCK, tile + i, rows, j + HALF_BLOCK, factor + j * columns, columns, z);
+            for (int m = 0; m < HALF_BLOCK; m++) { FOUR(sum[k] = v_fma(z[m][k], z[m][k], sum[k]);) }
         }
         FOUR(v_store(out + i + k * WIDTH, sum[k]);)
     }
 }
 
-static void NAME(standardize)(double *x, ptrdiff_t n, double centre, double scale) {
-    for (ptrdiff_t i = 0; i < n; i += WIDTH) {
-        V z = v_mul(v_sub(v_load(x + i), v_set(centre)), v_set(scale));
-        v_store(x + i, v_min(v_max(z, v_set(-FARTHEST)), v_set(FARTHEST)));
+ALWAYS_INLINE V NAME(standardized)(V x, V centre, V scale) {
+    return v_min(v_max(v_mul(v_sub(x, centre), scale), v_set(-FARTHEST)), v_set(FARTHEST));
+}
+
+static void NAME(standardize)(const double *x, ptrdiff_t n, ptrdiff_t columns, ptrdiff_t step, const double *centre,
+                              const double *scale, double *tile) {
+    ptrdiff_t rows = (n + ROW_GROUP - 1) / ROW_GROUP * ROW_GROUP;
+    for (ptrdiff_t j = 0; j < columns; j++, x += step, tile += rows) {
+        V c = v_set(centre[j]), s = v_set(scale[j]);
+        ptrdiff_t i = 0;
+        for (; scale[j] != 0 && i + WIDTH <= n; i += WIDTH) v_store(tile + i, NAME(standardized)(v_load(x + i), c, s));
+        if (scale[j] != 0 && i < n) {
+            double rest[WIDTH];
+            for (int k = 0; k < WIDTH; k++) rest[k] = i + k < n ? x[i + k] : centre[j];
+            v_store(tile + i, NAME(standardized)(v_load(rest), c, s));
+            i += WIDTH;
+        }
+        for (; i < rows; i += WIDTH) v_store(tile + i, v_set(0.0));
     }
 }
 
-static void NAME(standardize_row)(double *x, ptrdiff_t n, const double *centre, const double *scale, double weight) {
-    for (ptrdiff_t j = 0; j < n; j++) {
-        double z = (x[j] - centre[j]) * scale[j];
-        z = z > -FARTHEST ? z : -FARTHEST;
-        x[j] = weight * (z < FARTHEST ? z : FARTHEST);
-    }
-}
+#include "panel_loops.h"

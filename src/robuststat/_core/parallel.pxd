@@ -34,5 +34,15 @@ cdef struct Buffer:
     Py_ssize_t size
 
 
+cdef inline double* aligned(void* memory) noexcept nogil:
+    """The first place in some memory where a cache line starts: up to 7 doubles further on."""
+    return <double*>((<size_t>memory + 63) // 64 * 64)
+
+
+cdef inline Crew crew_for(const Crew* crew, double nanoseconds) noexcept nogil:
+    """As many of a crew as a job this long pays for starting."""
+    return Crew(<int>max(min(<double>crew.workers, nanoseconds / 1.5e5), 1), crew.reports, crew.watch)
+
+
 cdef int run(const Crew* crew, Py_ssize_t n_tasks, Task task, void* context) noexcept nogil
 cdef double* reserve(Buffer* buffer, Py_ssize_t size) noexcept nogil

@@ -46,7 +46,7 @@ def delete_leverage(Segments segments not None, leverage not None, weights not N
     cdef Rows a = Rows(
         NULL, doubles(weights, n), NULL, NULL, NULL, NULL, doubles(leverage, n), doubles(dof, segments.count)
     )
-    segments.each(active, 2, False, delete_step, &a)
+    segments.each(active, 2, delete_step, &a)
 
 
 cdef int badness_step(void* context, const Part* part) noexcept nogil:
@@ -80,7 +80,7 @@ def badness(
         doubles(residuals, n), doubles(weights, n), doubles(leverage, n), flags(exempt, n),
         doubles(surprise, segments.count), doubles(influence, segments.count), doubles(out, n), NULL,
     )
-    segments.each(active, 3, False, badness_step, &a)
+    segments.each(active, 3, badness_step, &a)
     return out
 
 
@@ -185,5 +185,5 @@ def psi_sums(
         doubles(residuals, n), doubles(z, n), flags(where, n), doubles(factor, segments.count),
         doubles(table, 2 * len(table)), len(table) - 1, doubles(out, 2 * segments.count),
     )
-    segments.each(active, 3, False, profile_step, &p)
+    segments.each(active, 3, profile_step, &p)
     return out[:, 0], out[:, 1]

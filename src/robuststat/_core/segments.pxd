@@ -19,7 +19,7 @@ cdef class Segments:
     cdef readonly int workers
     cdef const Py_ssize_t* edges
 
-    cdef int each(self, active, double cost, bint alone, Step step, void* context) except -1
+    cdef int each(self, active, double cost, Step step, void* context) except -1
 
 
 cdef double* doubles(array, Py_ssize_t size) except? NULL

@@ -7,13 +7,11 @@ from libc.math cimport INFINITY
 from libc.stdlib cimport calloc, free
 from libc.string cimport memchr
 
-from robuststat._core.parallel cimport NO_MEMORY, OK, Watch, reserve, run
+from robuststat._core.parallel cimport NO_MEMORY, OK, Watch, crew_for, reserve, run
 from robuststat._core.selection cimport select, select_median
 from robuststat._core.vector cimport SLACK
 
 cnp.import_array()
-
-cdef double WORK_PER_THREAD = 1e5  # nanoseconds, roughly: less does not pay for starting one
 
 
 cdef void* data(array, int type_number, Py_ssize_t size) except? NULL:
@@ -90,10 +88,10 @@ cdef class Segments:
             edges[k + 1] = edges[k] + lengths[k]
         self.edges, self.total = edges, edges[self.count]
 
-    cdef int each(self, active, double cost, bint alone, Step step, void* context) except -1:
+    cdef int each(self, active, double cost, Step step, void* context) except -1:
         """Run a step, which takes about `cost` ns a row, on each active segment.
 
-        A step that calls BLAS runs `alone`, as BLAS brings threads of its own.
+        Threads share out the segments. A lone one has them to itself, to use where that pays.
         """
         cdef Watch watch = Watch()
         cdef Round r
@@ -102,9 +100,8 @@ cdef class Segments:
         r.edges, r.active, r.count, r.step, r.context = self.edges, flags(active, self.count), self.count, step, context
         for k in range(self.count):
             rows += (self.edges[k + 1] - self.edges[k]) * (r.active == NULL or r.active[k])
-        cdef int workers = 1 if alone else <int>max(min(<double>self.workers, rows * cost / WORK_PER_THREAD), 1)
-        cdef Crew across = Crew(workers if self.count > 1 else 1, False, <void*>watch)
-        r.within = Crew(1 if self.count > 1 else workers, False, NULL)
+        cdef Crew across = Crew(self.workers if self.count > 1 else 1, False, <void*>watch)
+        across, r.within = crew_for(&across, rows * cost), Crew(1 if self.count > 1 else self.workers, False, NULL)
         if across.workers == 1:
             r.within.watch = across.watch
         r.per_task = self.count // (16 * across.workers) + 1
@@ -128,7 +125,7 @@ cdef class Segments:
         cdef Reduction r = Reduction(
             doubles(values, self.total), flags(where, self.total), NULL, doubles(out, self.count)
         )
-        self.each(None, 0.5, False, sum_step, &r)
+        self.each(None, 0.5, sum_step, &r)
         return out
 
     def medians(self, values, where=None):
@@ -137,7 +134,7 @@ cdef class Segments:
         cdef Reduction r = Reduction(
             doubles(values, self.total), flags(where, self.total), NULL, doubles(out, self.count)
         )
-        self.each(None, 4, False, median_step, &r)
+        self.each(None, 4, median_step, &r)
         return out
 
     def lowest(self, values, where, counts):
@@ -146,7 +143,7 @@ cdef class Segments:
         cdef Reduction r = Reduction(
             doubles(values, self.total), flags(where, self.total), doubles(counts, self.count), doubles(out, self.total)
         )
-        self.each(None, 4, False, lowest_step, &r)
+        self.each(None, 4, lowest_step, &r)
         return out
 
 

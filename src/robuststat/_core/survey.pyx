@@ -4,7 +4,8 @@ import numpy as np
 
 from libc.math cimport INFINITY, NAN, fabs
 
-from robuststat._core.design cimport Design, Matrix, raw_value
+from robuststat._core.design cimport Design
+from robuststat._core.matrix cimport Matrix, raw_value
 from robuststat._core.parallel cimport NO_MEMORY, OK, reserve
 from robuststat._core.segments cimport Part, Segments, doubles, flags, median_where
 from robuststat._core.vector cimport SLACK, sort
@@ -83,7 +84,7 @@ def survey(X, Segments segments not None, rows):
     cdef Survey s = Survey(
         &raw.matrix, doubles(centre, size), doubles(spread, size), flags(sparse, size), flags(few, size)
     )
-    segments.each(None, 10.0 * shape[1], False, survey_step, &s)
+    segments.each(None, 10.0 * shape[1], survey_step, &s)
     return centre, spread, sparse, few
 
 
@@ -135,5 +136,5 @@ def label_ties(Segments segments not None, y not None, core not None):
         doubles(y, segments.total), flags(core, segments.total), doubles(mode, segments.count),
         doubles(gap, segments.count),
     )
-    segments.each(None, 8, False, ties_step, &t)
+    segments.each(None, 8, ties_step, &t)
     return mode, gap

@@ -10,8 +10,28 @@ cdef extern from "vector_types.h" nogil:
         FETCH_AHEAD
         ROW_GROUP
         TILE_HEIGHT
+        ROW_BLOCK
+        PANEL_HEIGHT
 
     void prefetch(const void* address)
+
+    # out[top:bottom, left:right] += sign * x[first:stop, top:bottom].T @ x[first:stop, left:right], where the rows of
+    # x are ld apart and those of out q. Only the upper triangle is sure to be updated, unless `lower` says that
+    # x[first:stop, left:right] is lower-triangular. x is read up to ROW_BLOCK - 1 values beyond those columns.
+    ctypedef struct Products:
+        const double* x
+        ptrdiff_t ld, first, stop, top, bottom, left, right
+        bint lower
+        double sign
+        double* out
+        ptrdiff_t q
+
+    # How to standardise a row of n doubles or floats.
+    ctypedef struct RowUnits:
+        bint single
+        ptrdiff_t n
+        const double* centre
+        const double* scale
 
     # Values are clipped to [lower, upper], then measured as (x - centre) * scale.
     ctypedef struct Window:
@@ -88,11 +108,35 @@ cdef extern from "vector_types.h" nogil:
         void (*square_norms)(
             const double* tile, ptrdiff_t rows, ptrdiff_t columns, const double* factor, double* out
         ) noexcept nogil
-        # x = np.clip((x - centre) * scale, -1e100, 1e100), for a padded column, and times a weight for a row
-        void (*standardize)(double* x, ptrdiff_t n, double centre, double scale) noexcept nogil
-        void (*standardize_row)(
-            double* x, ptrdiff_t n, const double* centre, const double* scale, double weight
+        # tile = np.clip((x - centre) * scale, -1e100, 1e100), padded. x has n rows in columns `step` apart, and may
+        # be the tile.
+        void (*standardize)(
+            const double* x, ptrdiff_t n, ptrdiff_t columns, ptrdiff_t step, const double* centre,
+            const double* scale, double* tile,
         ) noexcept nogil
+
+        # And these on the rows of a wide design. out = weight * the standardised row; it may be the row.
+        void (*standardize_row)(const RowUnits* units, const char* row, double weight, double* out) noexcept nogil
+        # For four standardised rows z, out = z @ coef, or their squared norms; and out += factors @ z.
+        # Meanwhile four more are fetched into the cache.
+        void (*dot_rows)(const RowUnits* units, const char** rows, const double* coef, double* out) noexcept nogil
+        void (*add_rows)(const RowUnits* units, const char** rows, const double* factors, double* out) noexcept nogil
+        double (*dot)(const double* a, const double* b, ptrdiff_t n) noexcept nogil
+        # out += factor * x
+        void (*add_scaled)(double* out, const double* x, ptrdiff_t n, double factor) noexcept nogil
+        void (*add_products)(const Products* products) noexcept nogil
+        # Rearrange a lower-triangular factor, into at most (q + 48) * (q + 96) / 2 values
+        void (*pack_double)(const double* factor, ptrdiff_t q, double* packed) noexcept nogil
+        void (*pack_single)(const double* factor, ptrdiff_t q, float* packed) noexcept nogil
+        # out = ((rows @ factor.T) ** 2).sum(1), for the first n of PANEL_HEIGHT rows
+        void (*norms_double)(
+            const double* rows, ptrdiff_t n, ptrdiff_t ld, ptrdiff_t q, const double* packed, double* out
+        ) noexcept nogil
+        void (*norms_single)(
+            const float* rows, ptrdiff_t n, ptrdiff_t ld, ptrdiff_t q, const float* packed, double* out
+        ) noexcept nogil
+        # out = x, for a padded row. Returns weights @ x ** 2
+        double (*shorten)(const double* x, ptrdiff_t n, const double* weights, float* out) noexcept nogil
 
 
 cdef Loops loops

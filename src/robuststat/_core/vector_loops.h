@@ -345,4 +345,6 @@ static const Loops NAME(loops) = {
     NAME(transpose), NAME(screen_tile), NAME(sort_tile), NAME(tile_sums), NAME(add_sums), NAME(pack_tails), NAME(pack_between),
     NAME(pack_present), NAME(partition), NAME(cells),
     NAME(add_gram), NAME(multiply), NAME(square_norms), NAME(standardize), NAME(standardize_row),
+    NAME(dot_rows), NAME(add_rows), NAME(dot), NAME(add_scaled), NAME(add_products), NAME(pack_double),
+    NAME(pack_single), NAME(norms_double), NAME(norms_single), NAME(shorten),
 };

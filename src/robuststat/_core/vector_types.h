@@ -10,6 +10,8 @@
 #define FETCH_AHEAD 512 /* values between a pass over memory and its prefetching */
 #define ROW_GROUP 32    /* a design's tile is padded to a multiple of this many rows, */
 #define TILE_HEIGHT 96  /* and has at most this many: its columns then spread over the cache's sets */
+#define ROW_BLOCK 8     /* a wide design's rows are padded to a multiple of this many values, */
+#define PANEL_HEIGHT 96 /* and taken this many at a time */
 #define FARTHEST 1e100  /* the largest standardised value, so that squares stay finite */
 
 #if defined(__GNUC__)
@@ -19,6 +21,20 @@
 #define prefetch(address) ((void)0)
 #define ALWAYS_INLINE static __forceinline
 #endif
+
+typedef struct {
+    const double *x;
+    ptrdiff_t ld, first, stop, top, bottom, left, right;
+    int lower;
+    double sign, *out;
+    ptrdiff_t q;
+} Products;
+
+typedef struct {
+    int single;
+    ptrdiff_t n;
+    const double *centre, *scale;
+} RowUnits;
 
 typedef struct {
     double lower, upper, centre, scale;
@@ -53,8 +69,18 @@ typedef struct {
     void (*add_gram)(const double *, ptrdiff_t, ptrdiff_t, const double *, const double *, double *, double *);
     void (*multiply)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
     void (*square_norms)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
-    void (*standardize)(double *, ptrdiff_t, double, double);
-    void (*standardize_row)(double *, ptrdiff_t, const double *, const double *, double);
+    void (*standardize)(const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double *, const double *, double *);
+    void (*standardize_row)(const RowUnits *, const char *, double, double *);
+    void (*dot_rows)(const RowUnits *, const char *const *, const double *, double *);
+    void (*add_rows)(const RowUnits *, const char *const *, const double *, double *);
+    double (*dot)(const double *, const double *, ptrdiff_t);
+    void (*add_scaled)(double *, const double *, ptrdiff_t, double);
+    void (*add_products)(const Products *);
+    void (*pack_double)(const double *, ptrdiff_t, double *);
+    void (*pack_single)(const double *, ptrdiff_t, float *);
+    void (*norms_double)(const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double *, double *);
+    void (*norms_single)(const float *, ptrdiff_t, ptrdiff_t, ptrdiff_t, const float *, double *);
+    double (*shorten)(const double *, ptrdiff_t, const double *, float *);
 } Loops;
 
 #endif

@@ -7,7 +7,7 @@ import numpy as np
 
 from robuststat._core.segments import some
 from robuststat.regression.batch import Floats
-from robuststat.regression.least_squares import TuningCurve
+from robuststat.regression.leave_one_out import TuningCurve
 from robuststat.regression.linear import LinearSolver
 from robuststat.regression.loop import Loop, Settings
 from robuststat.regression.printed import HARSHNESS_GRID, PrintedLoop, uniform_start

@@ -8,7 +8,8 @@ from scipy.linalg import qr
 from robuststat._core.design import Design
 from robuststat.penalties import Penalty
 from robuststat.regression.batch import FARTHEST, Batch, Floats, Mask
-from robuststat.regression.least_squares import LeastSquares, TuningCurve
+from robuststat.regression.least_squares import LeastSquares
+from robuststat.regression.leave_one_out import TuningCurve, leave_one_out, strengths
 from robuststat.regression.light_rows import defer_to_heavy_rows
 from robuststat.regression.start import Search, Start
 
@@ -70,7 +71,7 @@ class LinearSolver:
         return defer_to_heavy_rows(self.batch, self.fit, start, predicting)
 
     def solve(self, weights: Floats, active: Mask | None = None) -> Floats:
-        return self.fit.solve(weights, active)
+        return self.fit.adjust(weights, active)
 
     def leverage(self, weights: Floats, active: Mask | None = None) -> Floats:
         return self.fit.leverage(weights, active)
@@ -198,7 +199,7 @@ class LinearSolver:
         if self.shrinkage is None or not self.shrinkage.penalty.linear:
             return POWER_ALPHAS[:: 4 // per_decade]
         self.fit.gather(weights)
-        return self.fit.strengths(0, self._shape()[0], weights, per_decade)[0]
+        return strengths(self.fit, 0, self._shape()[0], weights, per_decade)[0]
 
     def tune(self, start: Start) -> list[TuningCurve]:
         """Return each segment's leave-one-out errors on the start's rows. The penalty must be linear."""
@@ -207,7 +208,7 @@ class LinearSolver:
         for index, shape in enumerate(self._shape()):
             span = self.batch.span(index)
             curves.append(
-                self.fit.leave_one_out(index, shape, start.weights[span], start.keep[span], start.far[span])
+                leave_one_out(self.fit, index, shape, start.weights[span], start.keep[span], start.far[span])
             )
         return curves
 

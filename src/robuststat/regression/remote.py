@@ -138,10 +138,12 @@ def _added(*parts: tuple[Floats, Floats]) -> tuple[Floats, ...]:
     return tuple(np.sum(terms, axis=0) for terms in zip(*parts, strict=True))
 
 
-def _row_values(design: Design, coef: Any, factor: Any, wanted: tuple[bool, bool]) -> list[Floats | None]:
-    fitted, leverage = (np.empty(design.segments.total) if want else None for want in wanted)
-    design.apply(coef, None, fitted, factor, leverage, None)
-    return [fitted, leverage]
+def _row_values(
+    design: Design, coef: Any, factor: Any, wanted: tuple[bool, bool], fitted: Any
+) -> list[Floats | None]:
+    values, leverage = (np.empty(design.segments.total) if want else None for want in wanted)
+    design.apply(coef, None, values, factor, leverage, None, fitted)
+    return [values, leverage]
 
 
 class RemoteDesign:
@@ -169,7 +171,9 @@ class RemoteDesign:
     def dense(self, index: int) -> Floats:
         return np.concatenate(self._each(_dense, lambda _: (index,)))
 
-    def gram(self, weights: Floats, y: Any, gram: Any, moment: Any, active: Mask | None = None) -> None:
+    def gram(
+        self, weights: Floats, y: Any, gram: Any, moment: Any, active: Any = None, before: Any = None
+    ) -> None:
         if active is None or active[0]:
             (sums,) = self._each(
                 _sums, lambda span: (weights[span], _part(y, span), gram is not None), _added
@@ -186,13 +190,16 @@ class RemoteDesign:
         self.apply(None, None, None, factor, out, active)
         return out
 
-    def apply(self, coef: Any, y: Any, residuals: Any, factor: Any, leverage: Any, active: Any) -> None:
+    def apply(
+        self, coef: Any, y: Any, residuals: Any, factor: Any, leverage: Any, active: Any, fitted: Any = None
+    ) -> None:
         if active is not None and not active[0]:
             return
         wanted = residuals is not None, leverage is not None
-        fitted, norms = zip(*self._each(_row_values, lambda _: (coef, factor, wanted)), strict=True)
+        parts = self._each(_row_values, lambda span: (coef, factor, wanted, _part(fitted, span)))
+        values, norms = zip(*parts, strict=True)
         if residuals is not None:
-            residuals[:] = np.concatenate(fitted) if y is None else y - np.concatenate(fitted)
+            residuals[:] = np.concatenate(values) if y is None else y - np.concatenate(values)
         if leverage is not None:
             np.concatenate(norms, out=leverage)
 

@@ -129,7 +129,7 @@ class StabilizedRidge(_Ridge):
     tol : float, default 1e-4
         The loop stops when no weight would move by more.
     workers : int, optional
-        The most threads for our own loops. Beyond 64 parameters, BLAS's threads do the work.
+        The most threads of our own. Choosing `alpha` also calls BLAS, which has its own.
 
     Attributes
     ----------

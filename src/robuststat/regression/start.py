@@ -12,6 +12,7 @@ from robuststat._core.survey import label_ties
 from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.disputes import UNSUPPORTED, settle_disputes
 from robuststat.regression.least_squares import LeastSquares
+from robuststat.regression.leave_one_out import leave_one_out
 from robuststat.regression.small_samples import readmit_chance_rejections
 from robuststat.summary.rules import ImpactClipping
 from robuststat.summary.statistics import NORMAL_MAD
@@ -146,8 +147,8 @@ class Search:
         fit.gather(weights, active)
         for index in np.flatnonzero(active).tolist():
             span = self.batch.span(index)
-            self.ridge[index] = fit.leave_one_out(
-                index, shape, weights[span], weights[span] > 0, far[span]
+            self.ridge[index] = leave_one_out(
+                fit, index, shape, weights[span], weights[span] > 0, far[span]
             ).best
         fit.penalty = self.ridge[:, None, None] * shape
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from robuststat.regression.batch import Floats, Mask
-from robuststat.regression.least_squares import TuningCurve
+from robuststat.regression.leave_one_out import TuningCurve
 from robuststat.regression.linear import LinearSolver
 from robuststat.regression.loop import Loop
 from robuststat.regression.start import Start

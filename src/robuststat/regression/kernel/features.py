@@ -8,7 +8,8 @@ from scipy.linalg.lapack import dpstrf
 from robuststat._core.design import Design
 from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.kernel.similarity import Gram, blocks
-from robuststat.regression.least_squares import LeastSquares, TuningCurve
+from robuststat.regression.least_squares import LeastSquares
+from robuststat.regression.leave_one_out import TuningCurve, leave_one_out
 
 CANDIDATES = 100  # landmarks drawn at a time
 EXPLAINED = 1e-12  # a row needs no landmark once this share of the usual diagonal entry is left
@@ -84,7 +85,7 @@ class FeatureSolver:
         """Adopt the alpha of least leave-one-out error on these rows, and return all the errors."""
         weights = keep.astype(np.float64)
         self.fit.gather(weights)
-        curve = self.fit.leave_one_out(0, self._shape, weights, keep, np.zeros_like(keep))
+        curve = leave_one_out(self.fit, 0, self._shape, weights, keep, np.zeros_like(keep))
         trace = self.features.diagonal[keep].sum()
         usable = curve.alphas >= min(LEAST_ALPHA * trace, curve.alphas[-1])
         alphas = curve.alphas[usable]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from robuststat.regression.batch import Floats, Mask, sample_size
-from robuststat.regression.least_squares import TuningCurve
+from robuststat.regression.leave_one_out import TuningCurve
 from robuststat.regression.sparse.problem import ROUGH
 from robuststat.regression.sparse.solver import LARGEST, SparseSolver
 from robuststat.regression.start import Start

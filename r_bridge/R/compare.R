@@ -1,6 +1,7 @@
 #' Compare the arms of an experiment
 #'
-#' Welch's test of each arm against the control, after all arms are held to the widest of their bounds.
+#' Welch's test of each arm against the control, after all arms are held to the widest of their bounds. A stray arm,
+#' of under five values or a hundredth of the control's, does not widen the bounds of the others.
 #'
 #' @param by The arm of each row, or the name of a column of `x`.
 #' @param control The control's key.

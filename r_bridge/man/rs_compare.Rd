@@ -25,7 +25,8 @@ the same \code{relative} to the control's mean, \code{pvalue}, and \code{raw_dif
 left out.
 }
 \description{
-Welch's test of each arm against the control, after all arms are held to the widest of their bounds.
+Welch's test of each arm against the control, after all arms are held to the widest of their bounds. A stray arm,
+of under five values or a hundredth of the control's, does not widen the bounds of the others.
 }
 \examples{
 rs_compare(PlantGrowth, by = "group", control = "ctrl")

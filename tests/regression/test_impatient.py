@@ -346,3 +346,18 @@ def test_oversized_fits_are_refused():
         Regressor(kernel="rbf").fit(X, X[:, 0])
     with pytest.raises(ValueError, match="too much memory"):
         Regressor(cv=LeaveOneOut()).fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize("fault", ["tight cluster", "loose cluster", "mild labels"])
+@pytest.mark.parametrize("seed", range(2))
+def test_many_columns_are_no_excuse_for_capture(fault, seed):
+    rng = np.random.default_rng(seed)
+    X, coef = rng.normal(size=(1500, 100)), rng.normal(size=100)
+    y, bad = X @ coef + rng.normal(size=1500), 450 if fault == "mild labels" else 150
+    if fault == "mild labels":
+        y[:bad] += rng.uniform(15, 25, bad)
+    else:
+        X[:bad] = X[:bad] + 0.6 if fault == "loose cluster" else 0.1 * X[:bad] + 1
+        y[:bad] = X[:bad] @ coef + 30
+    ours, clean = (rs.ImpatientRegressor().fit(X[first:], y[first:]).coef_ for first in (0, bad))
+    assert np.square(ours - coef).sum() < 1.5 * np.square(clean - coef).sum()

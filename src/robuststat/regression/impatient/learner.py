@@ -10,6 +10,7 @@ import numpy as np
 from robuststat import penalties
 from robuststat._core.segments import Segments
 from robuststat.regression.batch import FARTHEST, Batch, Floats, Mask
+from robuststat.regression.impatient.capture import looks_captured
 from robuststat.regression.impatient.columns import Columns
 from robuststat.regression.impatient.constraints import Region
 from robuststat.regression.impatient.descent import Descent, Schedule
@@ -32,6 +33,7 @@ from robuststat.weights import WeightFunction
 
 UNEVEN = 2.0  # columns whose spreads differ by more than this factor are tried as they are, too
 SEARCH_COLUMNS = 64  # up to here the search for a clean core costs no more than the descent
+RESCUE_COLUMNS = 1000  # up to here it is made after all if the fit looks captured, given two rows a column
 KERNEL_NOISE = 0.05  # of the labels' spread: a kernel's error at the edge of the data is no outlier
 EXTREME = 1.25  # a label is extreme beyond this many times the cut, on the scale of all labels
 WITNESSES = 3  # fewer extreme labels cannot vouch for each other
@@ -74,17 +76,19 @@ class Learner:
         mostly = np.bincount(codes, self.far & counted) > 0.5 * np.bincount(codes, counted)
         self.far = self.far & ~(mostly[codes] & counted)
 
+    def _units(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Return the centres and spreads. Only rows set aside change them, so that most fits scan X once."""
+        counted = self.precision * (weights > 0.01 * self.precision)
+        centred = self.plan.intercept or bool(self.plan.kernel)
+        return self.columns.units(counted if counted.any() else weights, centred)
+
     def _spaces(self, weights: Floats) -> Iterator[Space]:
         """Yield the spaces that validation chooses from."""
         plan = self.plan
         if plan.kernel == "precomputed":
             yield KernelSpace(self.X, weights, plan.intercept, {})
             return
-        # Only rows that are set aside change the units, so that most fits scan X once.
-        counted = self.precision * (weights > 0.01 * self.precision)
-        centre, spread = self.columns.units(
-            counted if counted.any() else weights, plan.intercept or bool(plan.kernel)
-        )
+        centre, spread = self._units(weights)
         uneven = spread.max() > UNEVEN * spread.min(initial=np.inf, where=spread > 0)
         both = plan.standardize is None and uneven
         for standardize in (True, False) if both else (plan.standardize is not False,):
@@ -180,6 +184,13 @@ class Learner:
         far[rows] |= start.far
         return weights, self.far, self.ignored | (far & (weights == 0))
 
+    def _needs_search(self, weights: Floats) -> bool:
+        kept = (weights > 0.5) & ~self.far
+        if self.X.shape[1] > min(RESCUE_COLUMNS, kept.sum() / 2):
+            return False
+        space = LinearSpace(self.X, *self._units(weights * self.precision), True, False, ~kept)
+        return looks_captured(space, self.y, self.residuals, kept)
+
     def fit_labels(
         self, y: Floats, loss: Loss, prior: Floats | None, function: WeightFunction, harshness: float | None
     ) -> dict[str, Any]:
@@ -196,15 +207,21 @@ class Learner:
             return self._attributes(weights, origin)
 
         floor = max(least_scale(usual), KERNEL_NOISE * spread * bool(self.plan.kernel)) / self.unit
-        dense = isinstance(self.X, np.ndarray) and self.X.dtype.kind == "f"
-        if dense and self.plan.kernel is None and self.X.shape[1] <= SEARCH_COLUMNS:
-            weights, far, barred = self._searched_start(y)
+
+        def screen(weights: Floats, far: Mask, barred: Mask) -> Screening:
+            loop = Screening(self, weights, far, barred, floor, Settings(function, MAX_FITS))
+            loop.run(np.array([function.half_point / CUT if harshness is None else harshness]))
+            return loop
+
+        searchable = isinstance(self.X, np.ndarray) and self.X.dtype.kind == "f" and self.plan.kernel is None
+        if searchable and self.X.shape[1] <= SEARCH_COLUMNS:
+            loop = screen(*self._searched_start(y))
         else:
             deviations = self.y - (middle - origin) / self.unit
             weights = self._marginal_start(deviations, max(floor, 0.5 * spread / self.unit * distance.any()))
-            far, barred = self.far, self.ignored
-        loop = Screening(self, weights, far, barred, floor, Settings(function, MAX_FITS))
-        loop.run(np.array([function.half_point / CUT if harshness is None else harshness]))
+            loop = screen(weights, self.far, self.ignored)
+            if searchable and self._needs_search(loop.weights):
+                loop = screen(*self._searched_start(y))
         return self._attributes(loop.weights, origin, bool(loop.converged[0]))
 
 

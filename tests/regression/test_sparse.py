@@ -183,6 +183,16 @@ def test_the_weights_settle_with_as_many_parameters_as_rows(seed):
     assert Net().fit(*sample(11, 10, seed, true=10)[:2]).converged_
 
 
+@pytest.mark.parametrize("seed", [1008, 1144, 1293, 1973, 2067])
+def test_a_fit_that_nearly_interpolates_does_not_reject_every_row(seed):
+    rng = np.random.default_rng(seed)
+    rows, columns = rng.integers(10, 30), rng.integers(3, 120)
+    X = rng.normal(size=(rows, columns)) * np.exp(rng.normal(0, seed % 3, columns))
+    model = Net().fit(X, X[:, :3].sum(axis=1) + rng.standard_t(2 + seed % 5, rows))
+    assert model.converged_
+    assert model.robustness_weights_.mean() > 0.7
+
+
 def test_columns_that_only_work_together_are_found():
     X, noise, _ = sample(200, 30, true=0)
     X[:, 1] = X[:, 0] + 0.05 * X[:, 1]

@@ -59,7 +59,7 @@ class BorderedSystem:
         self, matrix: Floats, y: Floats, weights: Floats, alpha: float, omega: Floats | None, intercept: bool
     ) -> None:
         size = len(y)
-        self._matrix, self._intercept = matrix, intercept
+        self._matrix = matrix
         system = np.zeros((size + 1, size + 1), order="F")
         np.multiply(matrix, weights[:, None], out=system[:size, :size])
         if omega is None or omega.ndim == 1:

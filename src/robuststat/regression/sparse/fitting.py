@@ -19,7 +19,7 @@ from robuststat.regression.loop import DAMP_AFTER, Loop, Settings
 from robuststat.regression.printed import uniform_start
 from robuststat.regression.sparse.solver import SparseSolver
 from robuststat.regression.sparse.start import find_start
-from robuststat.regression.sparse.tuning import default_folds, tune_with_units
+from robuststat.regression.sparse.tuning import SATURATED, default_folds, tune_with_units
 from robuststat.regression.tails import harshen
 from robuststat.regression.tuning import Folds
 
@@ -51,8 +51,12 @@ class Data:
 class _SparseLoop(Loop):
     """A row can bring in the column that condemns it, and so take turns for ever. In the end it may stay."""
 
+    solver: SparseSolver
+
     def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
-        if iteration >= 2 * DAMP_AFTER:
+        if self.solver.dof[0] > SATURATED * self.weights.sum():  # such a fit would condemn every row
+            proposed = self.weights.copy()
+        elif iteration >= 2 * DAMP_AFTER:
             proposed = np.maximum(proposed, self.weights)
         super()._adopt(z, proposed, iteration, drift, active)
 

@@ -82,9 +82,10 @@ cdef void add_to_gram(
     cdef Py_ssize_t[<int>PANEL_HEIGHT] picked
     cdef double[<int>PANEL_HEIGHT] roots
     cdef Py_ssize_t i, k, n, q = job.a.q
-    cdef double weight, sign
+    cdef double weight
+    cdef int sign
     cdef Products products
-    for sign in (1.0, -1.0):
+    for sign in range(1, -2, -2):  # add rows, then take rows away
         n = 0
         for i in range(first, stop):
             weight = sign * (job.w[i] - (job.before != NULL and job.before[i] != 0))

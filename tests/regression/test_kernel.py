@@ -18,7 +18,6 @@ from robuststat._core import dual_updates
 from robuststat.regression.kernel.dual import DualSolver
 from robuststat.regression.kernel.search import labels_batch
 from tests.conformance import with_checks
-from tests.regression.test_sparse import expected_failures
 
 Model = rs.StabilizedKernelRidge
 GRID = np.linspace(-2.8, 2.8, 200)[:, None]
@@ -49,6 +48,12 @@ def tuned_kernel_ridge(X, y):
             options.append((deleted @ deleted, alpha, gamma))
     _, alpha, gamma = min(options)
     return KernelRidge(alpha=alpha, kernel="rbf", gamma=gamma).fit(X, y)
+
+
+def expected_failures(model):
+    if model.harshness == 0:
+        return {}
+    return {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts of rows"}
 
 
 @with_checks(

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from robuststat._core import cholesky, concentration, reweighting, vector
+from robuststat._core.crowds import find_crowds
 from robuststat._core.design import Design
 from robuststat._core.segments import Segments
 from robuststat._core.survey import label_ties, survey
@@ -170,6 +171,28 @@ def test_reductions(rng):
         values = np.sort(x[span][where[span]])
         assert_allclose([sums[k], medians[k]], [values.sum(), np.median(values) if values.size else np.nan])
         assert_array_equal(lowest[span], where[span] & (x[span] <= values[:10].max(initial=0)))
+
+
+def test_z_scores(rng):
+    segments = Segments(SIZES[3:], 2)
+    x, where = rng.normal(size=segments.total), rng.random(segments.total) < 0.7
+    z = segments.z_scores(x, where)
+    for _, span in spans(segments):
+        some = x[span][where[span]]
+        assert_allclose(
+            z[span], (x[span] - np.median(some)) / stats.median_abs_deviation(some, scale="normal")
+        )
+
+
+@pytest.mark.parametrize("p", [2, 9, 70])
+def test_a_crowd_is_found_unless_every_row_is_in_one(rng, p):
+    X, crowd = rng.normal(size=(3, 200, p)), np.arange(200) < 60
+    X[1, crowd] = 0.05 * X[1, crowd] + 4
+    X[2] = X[2, np.arange(200) % 4]
+    design, core = raw_design(X.reshape(-1, p), Segments([200] * 3, 2)), np.tile(np.arange(200) < 101, 3)
+    spots, radii = find_crowds(design, core, design.X[:, :2].T.copy(), None)
+    assert radii[0] == radii[2] == 0
+    assert_array_equal(np.square(X[1] - spots[1]).sum(1) < radii[1], crowd)
 
 
 def test_survey(rng):

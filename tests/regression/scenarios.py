@@ -133,6 +133,11 @@ SCENARIOS = {
     "near cluster of 20%": Scenario(500, 10, share=0.2, cluster=5, label=(12, 12)),
     "nearer cluster of 20%": Scenario(share=0.2, cluster=3, label=(10, 10)),
     "near cluster of 30%": Scenario(share=0.3, cluster=5, label=(15, 15)),
+    "near cluster of 40%": Scenario(share=0.4, cluster=5, label=(15, 15)),
+    "nearer cluster of 30%": Scenario(share=0.3, cluster=3, label=(8, 8)),
+    "cluster of 35%, 3,000 rows": Scenario(3000, 20, share=0.35, cluster=6, label=(15, 15)),
+    "cluster of 30%, correlated": Scenario(features=correlated, share=0.3, cluster=5, label=(15, 15)),
+    "harmless cluster of 30%": Scenario(share=0.3, cluster=5),
     "near cluster and gross labels": Scenario(2000, share=0.2, cluster=5, label=(10, 14)),
 }
 

@@ -11,19 +11,49 @@ from tests.regression.scenarios import SCENARIOS, dirty
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-LIMIT = pytest.mark.xfail(reason="a tight cluster this large and this near can capture the fit")
-
 
 def fit(X, y, **options):
     return rs.StabilizedRidge(**options).fit(X, y)
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=LIMIT if name == "near cluster of 30%" else ()) for name in SCENARIOS]
-)
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_close_to_an_oracle(name):
     scenario = SCENARIOS[name]
     assert scenario.ratio(fit, range(7000, 7060 if scenario.rows <= 20 else 7016)) < scenario.limit
+
+
+def crowded(seed, shift):
+    """A third of the rows share one spot of X, where their labels are off by `shift`."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 4))
+    X[:100] = 0.1 * X[:100] + [3, -2, 0, 2]
+    return X, X.sum(1) + np.r_[shift + 0.2 * rng.normal(size=100), rng.normal(size=200)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_crowd_is_rejected_only_if_the_other_rows_contradict_it(seed):
+    assert fit(*crowded(seed, 0)).robustness_weights_[:100].min() > 0.99
+    X, y = crowded(seed, 10)
+    model, order = fit(X, y), np.random.default_rng(seed).permutation(300)
+    assert model.robustness_weights_[:100].max() < 0.01
+    assert np.abs(model.coef_ - 1).max() < 0.3
+    assert model.coef_ == pytest.approx(fit(X[order], y[order]).coef_, rel=1e-9)
+
+
+def test_a_crowd_with_a_dummy_of_its_own_is_a_group_like_any_other():
+    X, y = crowded(0, 10)
+    y[:5] += 500
+    model = fit(np.c_[X, np.arange(300) < 100], y)
+    assert model.coef_[-1] == pytest.approx(10, abs=1)
+    assert model.robustness_weights_[:5].max() < 0.01 < 0.9 < model.robustness_weights_[5:100].min()
+
+
+def test_each_response_gives_its_own_verdict_on_a_crowd():
+    (X, right), (_, wrong) = crowded(1, 0), crowded(1, 10)
+    together = rs.fit_many(X, np.c_[right, wrong])
+    for k, y in enumerate((right, wrong)):
+        assert together.params[k] == pytest.approx(rs.fit_many(X, y[:, None]).params[0])
+    assert np.abs(together.params[:, 1:] - 1).max() < 0.3
 
 
 @pytest.fixture(scope="module")

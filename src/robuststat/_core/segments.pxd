@@ -3,6 +3,11 @@ cimport numpy as cnp
 from robuststat._core.parallel cimport Buffer, Crew
 
 
+cdef extern from *:
+    """#define ROBUSTSTAT_NORMAL_MAD 0.6744897501960817"""
+    const double NORMAL_MAD "ROBUSTSTAT_NORMAL_MAD"
+
+
 # One segment, as a kernel's step sees it.
 cdef struct Part:
     Py_ssize_t index, start, size

@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport calloc, free
 from libc.string cimport memchr
 
@@ -137,6 +137,15 @@ cdef class Segments:
         self.each(None, 4, median_step, &r)
         return out
 
+    def z_scores(self, values, where=None):
+        """Measure values from the median of those where `where` holds, in their robust sd plus 1e-9."""
+        out = np.empty(self.total)
+        cdef Reduction r = Reduction(
+            doubles(values, self.total), flags(where, self.total), NULL, doubles(out, self.total)
+        )
+        self.each(None, 8, z_step, &r)
+        return out
+
     def lowest(self, values, where, counts):
         """Mark with 1.0 each segment's `counts` lowest values where `where` holds, and their ties."""
         out = np.empty(self.total)
@@ -197,6 +206,23 @@ cdef int median_step(void* context, const Part* part) noexcept nogil:
     r.out[part.index] = median_where(
         r.values + part.start, r.where + part.start if r.where != NULL else NULL, part.size, spare
     )
+    return OK
+
+
+cdef int z_step(void* context, const Part* part) noexcept nogil:
+    cdef Reduction* r = <Reduction*>context
+    cdef Py_ssize_t i, n = part.size
+    cdef double* spare = reserve(part.scratch, 2 * (n + SLACK))
+    if spare == NULL:
+        return NO_MEMORY
+    cdef const double* x = r.values + part.start
+    cdef double* z = r.out + part.start
+    cdef double centre = median_where(x, r.where + part.start if r.where != NULL else NULL, n, spare)
+    for i in range(n):
+        z[i] = fabs(x[i] - centre)
+    cdef double sd = median_where(z, r.where + part.start if r.where != NULL else NULL, n, spare) / NORMAL_MAD + 1e-9
+    for i in range(n):
+        z[i] = (x[i] - centre) / sd
     return OK
 
 

@@ -7,15 +7,13 @@ from libc.math cimport INFINITY, NAN, fabs
 from robuststat._core.design cimport Design
 from robuststat._core.matrix cimport Matrix, raw_value
 from robuststat._core.parallel cimport NO_MEMORY, OK, reserve
-from robuststat._core.segments cimport Part, Segments, doubles, flags, median_where
+from robuststat._core.segments cimport NORMAL_MAD, Part, Segments, doubles, flags, median_where
 from robuststat._core.vector cimport SLACK, sort
 
 
 cdef enum:
     MAX_LEVELS = 12  # a column with more values is no contrast of a factor
     GROUP = 8  # columns read together: one cache line of a row
-
-cdef double NORMAL_MAD = 0.6744897501960817
 
 
 cdef struct Survey:

@@ -110,4 +110,5 @@ def defer_to_heavy_rows(
         smooth=start.smooth & ~active,  # a mixture of scales would pass for heavy tails
         typical=merged(start.typical, own.typical, agree),
         disputed=disputed,
+        crowd=start.crowd,
     )

@@ -11,25 +11,18 @@ from robuststat._core.segments import some
 from robuststat._core.survey import label_ties
 from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.disputes import UNSUPPORTED, settle_disputes
+from robuststat.regression.far_rows import FarRows
 from robuststat.regression.least_squares import LeastSquares
 from robuststat.regression.leave_one_out import leave_one_out
 from robuststat.regression.small_samples import readmit_chance_rejections
 from robuststat.summary.rules import ImpactClipping
-from robuststat.summary.statistics import NORMAL_MAD
 
 CUT = 4.0  # rows are rejected beyond this many normal sd; Student's t widens it when rows are few
 MARGIN = 0.5  # the scale is measured this far inside the cut
 PREDICTION_CAP = 6.0  # the widest cut for prediction; for inference a cap would add false positives
 CAP_ROWS = 8  # with fewer rows the scale is too uncertain for a cap
-FAR = 4.0  # robust z-score of a row's distance from the centre, from which it must prove itself
-FAR_SPARSE = 10.0  # the same in a mostly constant column, in units of its usual non-zero entry
-HEAVY = 10.0  # a row this many times as precise, in sd, as the median one must prove itself too
-REMOTE = 1e5  # robust sd from which a row would drown the others in rounding, and is never fitted
-REMOTE_LABEL = 1e13  # the same for a label
 AGREE = 3.0  # far rows are fitted if their median studentized residual is under this
 CLOSE = 2.5  # or else those under this, if they far outnumber those in the shells of the same width beyond
-SKEW_ROWS, SKEW_LEAST = 5, 25  # rows for each column, and in all, to tell a cluster from chance
-MOST_FAR = 0.45  # a larger share of far rows is no cluster, but the shape of the data
 SPARE_ROWS = 5  # a core with fewer may line up by chance, so it takes up to three quarters of the rows
 MAX_ROUNDS = 6  # of growth; a borderline row can flip for ever
 DECISIVE = 100.0  # deleted leverage from which a row's own label is all that is known about it
@@ -49,6 +42,7 @@ class Start:
     smooth: Mask  # whether the residuals come from continuous noise, not from ties or an exact fit
     typical: Floats  # 1 for the rows over which a feature's variance is taken
     disputed: Mask | None = None
+    crowd: Mask | None = None  # rows at one spot of X, which may have a noise of their own
 
 
 class Search:
@@ -69,16 +63,39 @@ class Search:
         self.rank = np.count_nonzero(fit.design.scale, axis=1) + float(batch.intercept)
         self.cap = np.where(predicting & (self.segments.sizes >= CAP_ROWS), PREDICTION_CAP, np.inf)
         self.ridge = np.zeros(self.segments.count)
-        self.heavy: Any = False  # a mask, if there are sample weights
-        if batch.root is not None:
-            self.heavy = batch.root > self.segments.spread(HEAVY * self.segments.medians(batch.root))
 
     def run(self) -> Start:
         """Set far rows aside, concentrate on a core, and grow it."""
-        far, remote, starts = self._survey_rows()
-        keep = self._find_core(far, starts)
-        floor, tied = scale_floor(self.batch, keep, far)
-        return self._grow(keep, far, remote, floor, tied)
+        rows = FarRows(self.batch, self.rank)
+        keep = self._find_core(rows.far, rows.starts)
+        if (crowd := rows.crowd_in(keep)) is not None:
+            others = FarRows(self.batch, self.rank, crowd)
+            core = self._find_core(others.far, others.starts)
+            if some(wrong := crowd & self._contradicted(crowd, core, others.far)):
+                rows = FarRows(self.batch, self.rank, wrong)
+                keep = self._find_core(rows.far, rows.starts)
+        start = self._grow(keep, rows, *scale_floor(self.batch, keep, rows.far))
+        start.crowd = crowd
+        return start
+
+    def _contradicted(self, crowd: Mask, core: Mask, far: Mask) -> Any:
+        """Tell where the other rows, grown from their own core, would reject most of a crowd."""
+        segments = self.segments
+        limits = self._limits(far, scale_floor(self.batch, core, far)[0])
+        t, scale = np.empty(segments.total), np.empty(segments.count)
+        for _ in range(2):
+            self.fit.studentize(core.astype(np.float64), t)
+            limits[:, 1] = self.fit.dof
+            concentration.grow(segments, np.where(far, np.inf, t), limits, CUT, MARGIN, core, scale, None)
+        cut = concentration.student_cut(CUT, self._df(core), self.cap)
+        return segments.spread(segments.medians(t, crowd) > cut * scale)
+
+    def _limits(self, far: Mask, floor: Floats) -> Floats:
+        """Return the limits of growth, but for the fit's degrees of freedom."""
+        limits = np.empty((self.segments.count, 5))
+        limits[:, 0] = self._half(self.segments.sizes - self.segments.sums(None, far))
+        limits[:, 2], limits[:, 3], limits[:, 4] = self.shrink / 4, floor, self.cap
+        return limits
 
     def _half(self, rows: Floats) -> Floats:
         """Return the size of a core: about half the rows that the parameters leave over."""
@@ -86,60 +103,6 @@ class Search:
             (rows + self.rank + 1) // 2, np.minimum(self.rank + SPARE_ROWS, (3 * rows + 1) // 4)
         )
         return np.minimum(half, np.where(self.shrink, (0.8 * rows + 0.5) // 1, rows))
-
-    def _z_scores(self, values: Floats, where: Mask | None) -> Floats:
-        """Measure values from the median of those in `where`, in their robust sd."""
-        segments = self.segments
-        z = values - segments.spread(segments.medians(values, where))
-        z /= segments.spread(segments.medians(np.abs(z), where) / NORMAL_MAD + 1e-9)
-        return z
-
-    def _mark_other_extremes(self, far: Mask, remote: Mask) -> None:
-        """Add the rows that dwarf the usual non-zero entry of a mostly constant column, or the labels."""
-        batch, segments = self.batch, self.segments
-        if batch.sparse_scale.any():
-            space = batch.design.variant(batch.median, batch.sparse_scale, False)
-            squares = space.leverage(None, np.empty(segments.total))
-            far |= squares > segments.spread(FAR_SPARSE**2 + 2 * np.count_nonzero(batch.sparse_scale, axis=1))
-            remote |= squares > REMOTE**2
-        if some(absurd := np.abs(batch.y) > REMOTE_LABEL):  # one that has a level to itself would be fitted
-            remote |= absurd & segments.spread(segments.sums(None, absurd) < MOST_FAR * segments.sizes / 2)
-
-    def _survey_rows(self) -> tuple[Mask, Mask, Floats]:
-        """Return the far rows, the remote ones, and rankings of the sample to concentrate from."""
-        batch, segments = self.batch, self.segments
-        space = batch.design.variant(batch.median, batch.far_scale, True)
-        distance = space.leverage(None, np.empty(segments.total))
-        distance = np.sqrt(np.maximum(distance - 1, 0, out=distance), out=distance)
-        # A MAD is as precise as a standard deviation from about half as many values.
-        limit = concentration.student_cut(FAR, segments.sizes / 2, np.full(segments.count, np.inf))
-        far, remote = self._z_scores(distance, batch.sample) > segments.spread(limit), distance > REMOTE
-        self._mark_other_extremes(far, remote)
-        spread = batch.sample_segments.spread
-        labels = (batch.sampled(batch.labels) - spread(batch.label_median)) / spread(batch.label_spread)
-        starts = [np.abs(labels), batch.sampled(distance)]
-
-        columns = np.count_nonzero(batch.far_scale, axis=1)
-        use = ~far if batch.sample is None else ~far & batch.sample
-        rows_per_column = segments.sums(None, use) / np.maximum(columns, 1)
-        roomy = (columns > 0) & (rows_per_column > SKEW_ROWS) & (segments.sizes >= SKEW_LEAST)
-        if some(roomy):
-            direction, joint = concentration.skew(
-                batch.sampled(space), batch.sampled(use), labels.clip(-FAR, FAR), roomy
-            )
-            starts.append(np.abs(joint - spread(batch.sample_segments.medians(joint, batch.sampled(use)))))
-            z = self._z_scores(space.residuals(direction, None, np.empty(segments.total)), use)
-            # A large cluster inflates the MAD that should expose it, so measure again without it.
-            both = far | (np.abs(self._z_scores(z, use & (z < FAR / 2))) > FAR)
-            credible = roomy & (columns > 1) & (segments.sums(None, both) < MOST_FAR * segments.sizes)
-            far = far | (both & segments.spread(credible))
-        if batch.root is not None:
-            self.heavy &= ~far
-            far = far | self.heavy
-        left = segments.sizes - segments.sums(None, far)
-        far &= segments.spread(left >= np.minimum(2 * self.rank + 2, 0.8 * segments.sizes))
-        remote &= segments.spread(segments.sizes - segments.sums(None, remote) > np.minimum(self.rank, 2))
-        return far | remote, remote, np.array(starts)
 
     def _tune_ridge(self, weights: Floats, far: Mask, active: Mask) -> None:
         fit, width = self.fit, self.fit.design.width
@@ -176,11 +139,9 @@ class Search:
         rows = self.segments.sums(None, keep)
         return np.maximum(rows - self.fit.dof, rows * self.shrink / 4)
 
-    def _grow(self, keep: Mask, far: Mask, remote: Mask, floor: Floats, tied: Mask) -> Start:
-        fit, segments, count = self.fit, self.segments, self.segments.count
-        limits = np.empty((count, 5))
-        limits[:, 0] = self._half(segments.sizes - segments.sums(None, far))
-        limits[:, 2], limits[:, 3], limits[:, 4] = self.shrink / 4, floor, self.cap
+    def _grow(self, keep: Mask, rows: FarRows, floor: Floats, tied: Mask) -> Start:
+        fit, segments, count, far = self.fit, self.segments, self.segments.count, rows.far
+        limits = self._limits(far, floor)
         t, scale, active = np.empty(segments.total), np.empty(count), np.ones(count, bool)
         barred, plain = far, segments.spread(~self.shrink)
         extreme = far
@@ -191,16 +152,7 @@ class Search:
             fit.studentize(weights, t, active)
             unsupported = (fit.last_leverage > UNSUPPORTED) & ~keep & ~far & plain
             if round_ == 1 and some(far):
-                extreme = far & (fit.last_leverage > DECISIVE) & plain
-                heavy = far & self.heavy
-                extreme &= ~heavy
-                limit = concentration.student_cut(AGREE, self._df(keep), self.cap)
-                # A bad extreme row costs t ** 2 times what a good one gains, so a few must agree closely.
-                strict = limit * np.minimum(segments.sums(None, extreme) / AGREE, 1)
-                z = t / segments.spread(scale)
-                barred = remote | self._vet(z, far & ~extreme & ~heavy, limit)
-                barred |= self._vet(z, extreme, strict) | self._vet(z, heavy, limit)
-                del z
+                barred, extreme = self._bar(rows, t / segments.spread(scale), self._df(keep))
             limits[:, 1] = fit.dof
             np.copyto(t, np.inf, where=barred | unsupported)
             changed = concentration.grow(segments, t, limits, CUT, MARGIN, keep, scale, active)
@@ -234,6 +186,19 @@ class Search:
         return Start(
             weights, keep, far | decisive, fixed, scale, cut, self._df(keep), smooth, typical, disputed
         )
+
+    def _bar(self, rows: FarRows, t: Floats, df: Floats) -> tuple[Mask, Mask]:
+        """Return the far rows to bar for good, and the extreme ones. `t` is in units of the scale."""
+        limit = concentration.student_cut(AGREE, df, self.cap)
+        barred, others = rows.remote.copy(), rows.far.copy()
+        if rows.crowd is not None:
+            barred, others = barred | rows.crowd, others & ~rows.crowd
+        if rows.heavy is not None:
+            barred, others = barred | self._vet(t, others & rows.heavy, limit), others & ~rows.heavy
+        extreme = others & (self.fit.last_leverage > DECISIVE) & self.segments.spread(~self.shrink)
+        # A bad extreme row costs t ** 2 times what a good one gains, so a few must agree closely.
+        strict = limit * np.minimum(self.segments.sums(None, extreme) / AGREE, 1)
+        return barred | self._vet(t, others & ~extreme, limit) | self._vet(t, extreme, strict), extreme
 
     def _vet(self, t: Floats, group: Mask, limit: Floats) -> Mask:
         """Return the rows of a group of far ones to bar for good. `t` is in units of the scale.

@@ -40,9 +40,9 @@ class Recentring:
     shift: Floats  # how far the intercept then moved
 
 
-def _variances(loop: Loop, residuals: Floats, cuts: Floats, df: Floats, active: Mask) -> Floats:
+def _variances(loop: Loop, residuals: Floats, keep: Mask, cuts: Floats, df: Floats, active: Mask) -> Floats:
     """Return what stands for the noise variance when half weight falls at each row of `cuts`."""
-    keep, table = loop.start.keep, profile(loop.settings.function)
+    table = profile(loop.settings.function)
     squares, slopes = np.array(
         [
             reweighting.psi_sums(loop.segments, residuals, residuals, keep, 1 / cut, table, active)
@@ -55,17 +55,22 @@ def _variances(loop: Loop, residuals: Floats, cuts: Floats, df: Floats, active: 
 def harshen(loop: Loop, solver: LinearSolver) -> Recentring | None:
     """Run the loop again, more harshly, in the segments that gain by it."""
     start, segments, function = loop.start, loop.segments, loop.settings.function
-    df, keep = np.maximum(start.df, 1), start.keep
+    df, keep, witnesses = start.df, start.keep, start.keep
+    if (
+        start.crowd is not None
+    ):  # quieter than the other rows, it would make their noise look like a heavy tail
+        df, witnesses = df - segments.sums(None, keep & start.crowd), keep & ~start.crowd
+    df = np.maximum(df, 1)
     active = start.smooth & loop.converged & (df >= np.maximum(LEAST_DF, 2 * solver.fit.dof))
     if not (solver.batch.intercept and some(active)):
         return None
     root = solver.batch.root
     ones = 1.0 if root is None else root  # the intercept's column
-    variance = np.maximum(segments.sums(loop.residuals**2, keep) / df, 1e-300)
+    variance = np.maximum(segments.sums(loop.residuals**2, witnesses) / df, 1e-300)
     middle = segments.medians(loop.residuals if root is None else loop.residuals / root, keep)
     centred = loop.residuals - segments.spread(middle) * ones
     cuts = HALF_WEIGHT_AT[:, None] * np.sqrt(variance)
-    options = _variances(loop, centred, cuts, df, active)
+    options = _variances(loop, centred, witnesses, cuts, df, active)
     best = options.argmin(axis=0), np.arange(segments.count)
     active &= options[best] < variance * (1 - GATE / np.sqrt(df))
     if not some(active):

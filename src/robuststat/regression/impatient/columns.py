@@ -8,9 +8,9 @@ from scipy import sparse
 from robuststat._core.segments import Segments
 from robuststat._core.survey import survey
 from robuststat.regression.batch import FARTHEST, Floats, Mask
+from robuststat.regression.far_rows import FAR_SPARSE, REMOTE
 from robuststat.regression.impatient import tiles
 from robuststat.regression.impatient.losses import ratio
-from robuststat.regression.start import FAR_SPARSE, REMOTE
 from robuststat.summary.statistics import NORMAL_MAD
 
 # The rough units come from at least this many rows, and from more while they fit in this many values.

@@ -9,10 +9,11 @@ import numpy as np
 
 from robuststat._core import concentration, reweighting
 from robuststat.regression.batch import Batch, Floats, Mask
+from robuststat.regression.far_rows import FAR
 from robuststat.regression.kernel.peaks import find_peaks
 from robuststat.regression.kernel.similarity import Gram, Rows, evenly
 from robuststat.regression.loop import Solver
-from robuststat.regression.start import AGREE, CUT, DECISIVE, FAR, MARGIN, PREDICTION_CAP, Start, scale_floor
+from robuststat.regression.start import AGREE, CUT, DECISIVE, MARGIN, PREDICTION_CAP, Start, scale_floor
 from robuststat.summary.statistics import NORMAL_MAD
 
 NEIGHBOURS = 11

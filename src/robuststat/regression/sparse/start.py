@@ -6,11 +6,12 @@ import numpy as np
 from scipy.special import bdtrc
 
 from robuststat.regression.batch import Batch, Floats, Mask
+from robuststat.regression.far_rows import FAR, FarRows
 from robuststat.regression.light_rows import defer_to_heavy_rows
 from robuststat.regression.linear import LinearSolver
 from robuststat.regression.sparse.solver import SparseSolver
 from robuststat.regression.sparse.tuning import tune
-from robuststat.regression.start import FAR, SPARE_ROWS, Search, Start
+from robuststat.regression.start import SPARE_ROWS, Search, Start
 
 ROOMY = 5  # rows for each parameter, from which least squares judges them about as sharply
 CORE = 0.55  # the core's share of the rows
@@ -52,7 +53,7 @@ class SparseSearch(Search):
         rows = self.segments.sums(None, ~far)
         size = self._half(rows)
         # Bad labels that all lie to one side, and not far, are fewest at the other end.
-        labels = self._z_scores(self.batch.standardized(self.batch.labels), ~far).clip(-FAR, FAR)
+        labels = self.segments.z_scores(self.batch.standardized(self.batch.labels), ~far).clip(-FAR, FAR)
         starts = np.vstack([starts, (labels * np.sign(np.sum((labels - labels.mean()) ** 3)) + FAR)])
         error, ranking = min(
             (self._concentrate(start, far, size) for start in starts), key=lambda pair: pair[0]
@@ -66,14 +67,14 @@ class SparseSearch(Search):
                 error, core = other, self.segments.lowest(trial, ~far, larger)
         return core > 0
 
-    def _grow(self, keep: Mask, far: Mask, remote: Mask, floor: Floats, tied: Mask) -> Start:
-        start = super()._grow(keep, far, remote, floor, tied)
+    def _grow(self, keep: Mask, rows: FarRows, floor: Floats, tied: Mask) -> Start:
+        start = super()._grow(keep, rows, floor, tied)
         for _ in range(REHEARINGS):
-            level = self._missed_levels(start) & ~remote
+            level = self._missed_levels(start) & ~rows.remote
             if not level.any():
                 break
-            far = far & ~level
-            start = super()._grow(start.keep | level, far, remote, floor, tied)
+            rows.far = rows.far & ~level
+            start = super()._grow(start.keep | level, rows, floor, tied)
         return start
 
     def _missed_levels(self, start: Start) -> Mask:

@@ -58,6 +58,12 @@ def test_compare(run, frame, content):
     assert len(run("compare", content, "--by", "arm,site", "--control", "a,q", "-c", "y").rows) == 5
 
 
+def test_compare_points_at_a_misspelt_arm(run):
+    content, options = "arm,y\n" + "a,1\nb,2\na,3\nb,5\n" * 3, ["--by", "arm", "--control", "a"]
+    assert "misspelt" not in run("compare", content, *options).err
+    assert "misspelt: '', 'A'." in run("compare", content + "A,2\n,4\n", *options).err
+
+
 def test_fit(run, frame, content):
     formula = "y ~ x + site + C(w)"
     expected = rs.lm(formula, frame, weights="w", cov_type="cluster", groups="arm").to_frame()

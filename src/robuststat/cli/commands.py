@@ -1,6 +1,7 @@
 """Connects each subcommand with the library."""
 
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,12 +17,17 @@ from robuststat.cli.selection import Selection
 from robuststat.cli.source import Source
 from robuststat.cli.tables import KEY, KEY_SEPARATOR
 from robuststat.cli.terminal import note
+from robuststat.summary.comparison import STRAY_COUNT
 
 
 def _labelled(result: pa.Table, selection: Selection) -> Columns:
     columns, names = result.to_pydict(), selection.source.names
     columns["column"] = [names[int(j)] for j in columns["column"]]
     return with_keys(columns, [names[j] for j in selection.keys])
+
+
+def _shown(arms: Iterable[str]) -> str:
+    return listed([arm.replace(KEY_SEPARATOR, ",") for arm in sorted(arms)], 10)
 
 
 def describe(source: Source, options: Namespace) -> Columns:
@@ -35,9 +41,11 @@ def compare(source: Source, options: Namespace) -> Columns:
     selection = Selection(source, options)
     table = selection.table()
     control = KEY_SEPARATOR.join(options.control.split(",", len(selection.keys) - 1))
-    if control not in (arms := pc.unique(table[KEY]).to_pylist()):
-        shown = listed([arm.replace(KEY_SEPARATOR, ",") for arm in sorted(arms)], 10)
-        raise ValueError(f"--control {options.control!r} is not one of the arms: {shown}.")
+    rows = {arm["values"]: arm["counts"] for arm in pc.value_counts(table[KEY]).to_pylist()}
+    if control not in rows:
+        raise ValueError(f"--control {options.control!r} is not one of the arms: {_shown(rows)}.")
+    if strays := [arm for arm, count in rows.items() if count < STRAY_COUNT <= rows[control]]:
+        note(f"warning: These arms have under {STRAY_COUNT} rows, and may be misspelt: {_shown(strays)}.")
     result = rs.compare(table, by=KEY, control=control, rule=options.rule)
     note(f"Against {options.control!r}, with {100 * options.confidence:g}% intervals.")
     return _labelled(result.to_frame(options.confidence), selection)

@@ -28,3 +28,9 @@ def test_r_function_is_not_called_from_another_thread():
 
 def test_launcher_imports_no_numpy():
     assert interpreter.run("import sys, robuststat.r.launcher; print('numpy' in sys.modules)") == "False"
+
+
+def test_a_failing_plugin_is_named():
+    data = {"X": np.arange(9.0)[:, None], "y": np.arange(9.0) % 4}
+    reply = call("lm_fit", data | {"weight_function": lambda z: 1 if z < 1 else 0})
+    assert "weight function '<lambda>' raised this" in reply["error"]["message"]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import NoReturn
 
+from robuststat._core.caller import with_notes
 from robuststat.cli.arguments import parse
 from robuststat.cli.terminal import note
 
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return BROKEN_PIPE
     except (ValueError, TypeError, OSError, MemoryError) as error:
-        note(f"error: {str(error) or 'Out of memory; lower --memory.'}")
+        note(f"error: {with_notes(error) or 'Out of memory; lower --memory.'}")
         return FAILED
     return 0
 

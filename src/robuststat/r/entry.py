@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from robuststat import __version__
+from robuststat._core.caller import with_notes
 from robuststat.r.arguments import CallbackError, evaluate
 from robuststat.r.results import export
 
@@ -55,7 +56,8 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _condition(problem: Any) -> dict[str, Any]:
     general = (object, BaseException, Exception, Warning)
-    message = str(problem).encode(errors="replace").decode().replace("\0", "") or type(problem).__name__
+    message = with_notes(problem).encode(errors="replace").decode().replace("\0", "")
+    message = message or type(problem).__name__
     return {
         "message": _POSITION.sub(lambda found: str(int(found[0]) + 1), message),  # R counts from 1
         "classes": [kind.__name__ for kind in type(problem).__mro__ if kind not in general] or ["Exception"],

@@ -15,7 +15,7 @@ from tests.awkward import FINITE, KINDS, LAYOUTS, RULES, batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-SHORT = [1, 2, 3, 4, 5, 9, 10, 16, 17, 20, 33, 64, 100, 127, 128, 129, 200, 256, 257]
+SHORT = [1, 2, 3, 4, 5, 9, 10, 16, 17, 20, 33, 64, 100, 127, 128, 129, 200, 256, 257, 512, 513]
 LONG = [1000, 1025, 8191, 9000]
 each_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 
@@ -46,6 +46,47 @@ def test_slices_of_several_blocks(kind):
 def test_slices_along_the_first_axis(m, rule):
     x = batch(m, seed=3)
     twins.assert_matches(rs.describe(np.ascontiguousarray(x.T), axis=0, rule=rule), x, rule)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u2"])
+@pytest.mark.parametrize("m", [*SHORT, 3000])
+def test_types_that_are_sorted_in_float32(m, dtype):
+    # Whole numbers, as the twins know no ties by rounding.
+    x = np.round(16 * batch(m, KINDS if dtype == "f4" else FINITE, seed=12)).clip(-30_000, 30_000)
+    x = (x + 30_000).astype(dtype)
+    for view in (x, np.asfortranarray(x)):
+        twins.assert_matches(rs.describe(view, axis=1), x, RULES["impact"])
+
+
+def tailed(rng, shape):
+    """Smooth or tied data, with outliers from just past the tail to far beyond it."""
+    x = rng.gamma(10 ** rng.uniform(-0.5, 1.5, (shape[0], 1)), size=shape)
+    x[::3] = rng.standard_t(4, x[::3].shape)
+    x[::4] = np.round(2 * x[::4])
+    reach = x.std(1, keepdims=True) * 10 ** rng.uniform(0.5, 2.5, (shape[0], 1))
+    errors = reach * np.where(rng.random((shape[0], 1)) < 0.5, 1, rng.normal(size=shape))
+    return x + errors * (rng.random(shape) < 10 ** rng.uniform(-3, -1.2, (shape[0], 1)))
+
+
+@pytest.mark.parametrize("m", [5, 12, 40, 250, 700, 4000])
+def test_short_cuts_near_their_thresholds(m):
+    x = tailed(np.random.default_rng(m), (240, m))
+    twins.assert_matches(rs.describe(x, axis=1), x, RULES["impact"])
+
+
+@pytest.mark.parametrize("rule", [RULES["impact"], RULES["winsorize"]], ids=repr)
+def test_long_strided_slices_are_swept_together(rule):
+    x = batch(40_000, seed=13)
+    twins.assert_matches(rs.describe(np.ascontiguousarray(x.T), axis=0, rule=rule), x, rule)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_unsorted_tails_sum_alike_on_any_threads(order):
+    x = np.asarray(tailed(np.random.default_rng(14), (5, 300_000)), order=order)
+    alone = rs.describe(x, axis=1, workers=1)
+    for workers in (2, 3, 8):
+        together = rs.describe(x, axis=1, workers=workers)
+        assert_array_equal([together.mean, together.std], [alone.mean, alone.std])
 
 
 @pytest.mark.parametrize("slices", [1, 3, 4, 15, 16, 17, 33])

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, NAN, fabs, log, log1p, pow, sqrt
 
 from robuststat._core.order cimport at, finite_ends, from_bottom, from_top, hidden_distinct, run_end, tied
 from robuststat._core.parallel cimport NO_MEMORY, OK
-from robuststat._core.vector cimport LANES, Screen, loops
+from robuststat._core.vector cimport TILE_ROWS, WIDEST, loops
 
 # A gap stops the walk only if j evenly spread values would leave one so wide less than once in
 # SURPRISE times: (new range / old range) ** (j - 1) > SURPRISE.
@@ -14,10 +14,13 @@ cdef double SURPRISE = 1000
 cdef double CLIFF_KEEP = 0.75, CLIFF_RATIO = 3
 # A result that meets a threshold exactly passes, whatever rounding the units bring.
 cdef double LEEWAY = 1 + 1e-9
+# A short cut stays this far from a threshold, as its places are rounded to those of the data.
+cdef double MARGIN = 0.99
 
 cdef enum:
     CLIFF_COUNT = 12  # fewest distinct values beyond a cliff
-    TABULATED = 129
+    TABULATED = TILE_ROWS + 1
+    RUNGS = 10  # passes over an unsorted tail, before sorting it is quicker
     FEW = 12  # counts for which reading the table beats taking a logarithm
 
 # After j distinct values, a gap of up to usual_gap[j] times their range is no surprise.
@@ -111,15 +114,15 @@ cdef inline Py_ssize_t distinct(
     return found
 
 
-cdef inline int surprising(
-    const Ordered* o, Py_ssize_t s, Py_ssize_t e, double growth, Py_ssize_t* known
-) noexcept nogil:
-    """Whether a gap of `growth` times their range is too wide for entries s to e; -1 without memory.
+# What is known of the distinct values between the bounds: that there are `least`, and how many are hidden, or -1.
+cdef struct Variety:
+    Py_ssize_t least, hidden
 
-    `known` is a number of distinct values that they are known to have, and is raised on the way.
-    """
+
+cdef inline int surprising(const Ordered* o, Py_ssize_t s, Py_ssize_t e, double growth, Variety* known) noexcept nogil:
+    """Whether a gap of `growth` times their range is too wide for entries s to e; -1 without memory."""
     cdef Py_ssize_t more, found, needed = 2
-    if not growth <= usual_gap[min(known[0], <Py_ssize_t>TABULATED - 1)]:
+    if not growth <= usual_gap[min(known.least, <Py_ssize_t>TABULATED - 1)]:
         return True
     if growth > usual_gap[<int>FEW]:
         while growth <= usual_gap[needed]:
@@ -128,20 +131,42 @@ cdef inline int surprising(
         return False
     else:
         needed = 2 + <Py_ssize_t>min(log(SURPRISE) * LEEWAY / log1p(growth), <double>o.count)
-    if needed <= known[0] or needed > o.count:
-        return needed <= known[0]
+    if needed <= known.least or needed > o.count:
+        return needed <= known.least
     found = distinct(o, s, 1, e, needed)
-    more = hidden_distinct(o, needed - found) if found < needed else 0
-    known[0] = found + more
-    return -1 if more < 0 else known[0] >= needed
+    more = known.hidden if known.hidden >= 0 else hidden_distinct(o, needed - found)
+    known.least, known.hidden = found + more, more if found + more < needed else known.hidden
+    return -1 if more < 0 else known.least >= needed
+
+
+cdef inline void hurry(const Ordered* o, State* state, Py_ssize_t first, Py_ssize_t last, double limit) noexcept nogil:
+    """Take the walk's steps while both sides move and neither does harm, on values that lie side by side."""
+    cdef State now = state[0]
+    cdef const double* u = o.u
+    cdef double left, right, below, above, low, high, tie = o.tie, each = 1.0 / o.count
+    cdef Py_ssize_t top = o.listed - 1
+    while now.s > first and now.e < last:
+        low, high, below, above = u[now.s - 1], u[now.e + 1], now.s * each, (top - now.e) * each
+        left, right = length(&now, low, u[now.s]), length(&now, u[now.e], high)
+        if not rise(left, below, now.mean - now.low) + rise(right, above, now.high - now.mean) <= limit * now.var:
+            break
+        widen(&now, left, below, right, above)
+        now.s, now.e = now.s - 1, now.e + 1
+        while now.s > first and tied(low, u[now.s - 1], tie):
+            now.s -= 1
+        while now.e < last and tied(high, u[now.e + 1], tie):
+            now.e += 1
+    state[0] = now
 
 
 cdef inline int walk(const Ordered* o, State* state, Py_ssize_t first, Py_ssize_t last, double limit) noexcept nogil:
     """Step outward until neither side moves. Both are judged on the same state, so sign cannot matter."""
     cdef double left, right, below, above, each = 1.0 / o.count
-    cdef Py_ssize_t known = 2
+    cdef Variety known = Variety(o.variety, -1)
     cdef int stop_left, stop_right
     while True:
+        if o.step == 1:
+            hurry(o, state, first, last, limit)
         below, above = state.s * each, (o.listed - 1 - state.e) * each
         left = right = 0
         stop_left, stop_right = state.s == first, state.e == last
@@ -196,7 +221,7 @@ cdef inline bint sure_stop(
     const Ordered* o, Py_ssize_t s, Py_ssize_t e, double growth, Py_ssize_t outside, double limit
 ) noexcept nogil:
     """Whether a gap is refused in any state. The variance is at most a quarter of the range squared."""
-    cdef Py_ssize_t known = 2
+    cdef Variety known = Variety(o.variety, -1)
     return (
         4.0 * outside * (o.count - outside) * growth * growth > limit * o.count * o.count
         and surprising(o, s, e, growth, &known) > 0
@@ -209,7 +234,7 @@ cdef inline bint foresee(
 ) noexcept nogil:
     """Find where the walk must end without walking, as one can for clean data and gross outliers."""
     cdef double low = at(o, start[0]), high = at(o, end[0]), width = high - low
-    if not (1e-140 < width < 1e140 and width > o.tie * fabs(low)):
+    if not (1 / WIDEST < width < WIDEST and width > o.tie * fabs(low)):
         return False
     cdef double sd = width * sqrt((k + 1.0) / (2 * o.count))  # k + 1 values or more lie on or beyond each edge
     cdef bint whole = o.listed == o.count
@@ -328,6 +353,12 @@ cdef inline Py_ssize_t commonest(const Ordered* o, Py_ssize_t first, Py_ssize_t 
     return least
 
 
+cdef Py_ssize_t core_depth(const Ordered* o, const Impact* rule, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """Where most values are the same, the others are the data: clip at most a fifth of them."""
+    cdef Py_ssize_t k = start_depth(rule, o.count)
+    return min(k, (o.count - commonest(o, first, last, max(o.count - 5 * k + 4, 1)) + 4) // 5) if k > 1 else k
+
+
 cdef int widest_bounds(
     const Ordered* o, Py_ssize_t* start, Py_ssize_t* end, Py_ssize_t first, Py_ssize_t last, double limit
 ) noexcept nogil:
@@ -355,36 +386,114 @@ cdef inline double variance_limit(const Impact* rule) noexcept nogil:
     return (1 + rule.max_impact) ** 2 * LEEWAY - 1
 
 
-cdef void screen_tile(
-    const double* u, Py_ssize_t rows, const int64_t* counts, double tie, const Impact* rule, Window* bounds
+cdef void plan_walk(const Impact* rule, Py_ssize_t rows, double tie, Walk* plan) noexcept nogil:
+    """Spell out the default rule for the vector loops, and slices of up to `rows` values."""
+    cdef Py_ssize_t count
+    plan.limit, plan.tie, plan.leeway, plan.usual_gap = variance_limit(rule), tie, LEEWAY, usual_gap
+    plan.cliff_ratio, plan.cliff_depth = CLIFF_RATIO, CLIFF_COUNT
+    plan.cliff_values = <int>(CLIFF_KEEP * (CLIFF_COUNT - 1)) + 1
+    for count in range(rows + 1):
+        plan.depth[count] = start_depth(rule, count)
+
+
+# Places at which one side of the walk surely arrives, times the side's sign, and the values beyond each.
+cdef struct Ladder:
+    int top
+    double[<int>RUNGS] place
+    Py_ssize_t[<int>RUNGS] outside
+    double following  # the first value beyond the top
+    double gain  # no less than the climb adds to the variance
+
+
+cdef bint climb(
+    const Ordered* o, int way, Py_ssize_t k, double mean, double var, double limit, Ladder* ladder
 ) noexcept nogil:
-    """The default rule's bounds for each lane of a sorted tile; a NaN lower bound where they are in doubt."""
-    cdef Screen screen
-    cdef Py_ssize_t lane, n, k, deepest = start_depth(rule, rows)
-    if deepest >= CLIFF_COUNT or rows > TABULATED:
-        return
-    screen.limit, screen.tie = variance_limit(rule), tie
-    screen.usual_after = [usual_gap[2], usual_gap[3], usual_gap[5], usual_gap[9]]
-    for lane in range(LANES):
-        n = max(counts[lane], 1)
-        k = deepest if n == rows else start_depth(rule, n)
-        screen.count[lane], screen.depth[lane], screen.usual[lane] = n, k, usual_gap[n - 1]
-        screen.lower[lane], screen.upper[lane] = u[k * LANES + lane], u[(n - 1 - k) * LANES + lane]
-        screen.middle[lane] = u[(n >> 1) * LANES + lane]
-    loops.screen_tile(u, rows, &screen)
-    for lane in range(LANES):
-        bounds[lane] = Window(screen.lower[lane], screen.upper[lane], screen.middle[lane], 1)
+    """sure_steps for an unsorted tail, given the mean and variance within the window. False if it takes too long.
+
+    The walk's variance is at least that, and its mean is within one standard deviation of that.
+    """
+    cdef const double* tail = o.u + o.split + 1 if way > 0 else o.u
+    cdef Py_ssize_t size = o.listed - o.split - 1 if way > 0 else o.split - 1, outside = size
+    cdef double reach, leap, sd = sqrt(var), place = way * at(o, o.split if way > 0 else o.split - 1)
+    cdef double[2] nearest
+    cdef int rung
+    ladder.following, ladder.gain, mean = place, 0, way * mean
+    for rung in range(RUNGS):
+        ladder.top, ladder.place[rung], ladder.outside[rung] = rung, place, outside
+        if outside == 0:
+            return True
+        reach = place - mean + sd
+        leap = sqrt(reach * reach + limit * var * o.count / min(outside, k)) - reach  # the core is not walked
+        if ladder.following > place + leap:
+            return True
+        nearest[0], nearest[1] = place, INFINITY
+        outside = loops.straddle(tail, size, way, place + leap, nearest)
+        ladder.gain += ladder.outside[rung] * (nearest[0] - place) * (nearest[0] + place - 2 * mean) / o.count
+        place, ladder.following = nearest[0], nearest[1]
+    return False
+
+
+cdef bint ends_there(const Ordered* o, const Ladder* ladder, double width, double var, double limit) noexcept nogil:
+    """Whether the step after the top is refused in any state, given the most that range and variance can be."""
+    cdef double bound = ladder.place[ladder.top], gap = ladder.following - bound
+    cdef double share = <double>ladder.outside[ladder.top] / o.count
+    cdef Variety known = Variety(o.variety, -1)
+    return share == 0 or (
+        share * (1 - share) * gap * gap > limit * var and not tied(bound, ladder.following, o.tie)
+        and surprising(o, o.split - 1, o.split, gap / width, &known) > 0
+    )
+
+
+cdef bint lacks_cliff(const Ladder* ladder, const Ladder* other) noexcept nogil:
+    """Whether the tail thins too quickly for a cliff, wherever on the other ladder the core's far edge lies."""
+    cdef double leap, bound = ladder.place[ladder.top], furthest = other.place[other.top]
+    cdef Py_ssize_t apart = 0
+    cdef int rung, beyond = 0
+    if ladder.following + furthest > CLIFF_RATIO * LEEWAY * LEEWAY * (bound + furthest):
+        apart = ladder.outside[ladder.top]
+    for rung in range(ladder.top):
+        leap = CLIFF_RATIO * (ladder.place[rung] + other.place[0]) - other.place[0]
+        if leap >= bound:
+            break
+        while ladder.place[beyond + 1] <= leap:
+            beyond += 1
+        if ladder.outside[beyond] - apart > CLIFF_KEEP * max(ladder.outside[rung + 1] - apart, <Py_ssize_t>CLIFF_COUNT):
+            return False
+    return True
+
+
+cdef bint unsorted_bounds(const Ordered* o, const Impact* rule, Window* bounds) noexcept nogil:
+    """The default rule on tails that are not yet sorted. False if it cannot be sure, as with heavy tails."""
+    cdef Py_ssize_t below = o.split - 1, above = o.listed - o.split - 1, k = core_depth(o, rule, 0, 0)
+    cdef double low = at(o, o.split - 1), high = at(o, o.split), a = low - o.centre, b = high - o.centre
+    cdef double shift = (o.first + (below + 1) * a + (above + 1) * b) / o.count, limit = variance_limit(rule)
+    cdef double var = (o.second + (below + 1) * a * a + (above + 1) * b * b) / o.count - shift * shift
+    cdef Ladder down, up
+    if o.scale != 1 or not (var > shift * shift / 1e4 and high - low > max(2 * o.tie, 1e-11) * fabs(low)):
+        return False
+    if k == 0 or 2 * max(below, above) > o.count or not (
+        climb(o, -1, k, o.centre + shift, var, MARGIN * limit, &down)
+        and climb(o, 1, k, o.centre + shift, var, MARGIN * limit, &up)
+    ):
+        return False
+    bounds[0] = Window(-down.place[down.top], up.place[up.top], o.centre, 1)
+    var = (var + down.gain + up.gain) / MARGIN
+    return (
+        max(down.outside[down.top], up.outside[up.top]) <= k
+        and ends_there(o, &down, bounds.upper - bounds.lower, var, limit)
+        and ends_there(o, &up, bounds.upper - bounds.lower, var, limit)
+        and (k < CLIFF_COUNT or (lacks_cliff(&down, &up) and lacks_cliff(&up, &down)))
+    )
 
 
 cdef int safeguarded_bounds(const Ordered* o, const Impact* rule, Window* bounds) noexcept nogil:
     """The default rule. A slice with hidden values must know its commonest value's count."""
-    cdef Py_ssize_t first, last, k = start_depth(rule, o.count)
+    cdef Py_ssize_t first, last, k
     cdef double limit = variance_limit(rule)
     if not finite_ends(o, &first, &last):
         bounds.lower = bounds.upper = NAN
         return OK
-    if k > 1:  # where most values are the same, the others are the data: clip at most a fifth of them
-        k = min(k, (o.count - commonest(o, first, last, max(o.count - 5 * k + 4, 1)) + 4) // 5)
+    k = core_depth(o, rule, first, last)
     cdef Py_ssize_t core_s = min(max(from_bottom(o, k), first), last), s = core_s
     cdef Py_ssize_t core_e = max(min(from_top(o, k), last), first), e = core_e
     if not foresee(o, k, &s, &e, first, last, limit) and widest_bounds(o, &s, &e, first, last, limit) != OK:

@@ -1,11 +1,12 @@
 """Sums of a slice within its bounds, about a centre and on a scale that keep every digit."""
 
-from libc.math cimport INFINITY, ldexp
+from libc.math cimport INFINITY, isfinite, ldexp
 from libc.string cimport memset
 
 from robuststat._core.parallel cimport NO_MEMORY, OK, reserve, run
 from robuststat._core.source cimport BLOCK, CHUNK, WEIGHTS, chunks, read
-from robuststat._core.vector cimport FETCH_AHEAD, loops
+from robuststat._core.tails cimport sum_tails
+from robuststat._core.vector cimport FETCH_AHEAD, OFF_CENTRE, WIDEST, loops
 
 
 cdef enum:
@@ -71,15 +72,35 @@ cdef int sum_slice(const Slice* s, const Window* window, bint remove, Sums* sums
     return OK
 
 
-cdef int settled_sums(const Slice* s, Window* window, bint remove, Sums* sums) noexcept nogil:
+cdef inline void count_as_weights(Sums* sums, bint remove) noexcept nogil:
+    sums.raw_weight = sums.count
+    sums.weight = sums.weight_squares = sums.count - (sums.below + sums.above if remove else 0)
+
+
+cdef inline bint off_centre(const Sums* sums) noexcept nogil:
+    return sums.first * sums.first > OFF_CENTRE * sums.weight * sums.second
+
+
+cdef inline bint off_scale(const Sums* sums) noexcept nogil:
+    return sums.reach > WIDEST or 0 < sums.reach < 1 / WIDEST
+
+
+cdef inline bint raw_overflow(const Sums* sums) noexcept nogil:
+    return not isfinite(sums.raw) and sums.below + sums.above > 0
+
+
+cdef int settled_sums(const Slice* s, const Tails* tails, Window* window, bint remove, Sums* sums) noexcept nogil:
     """Sum a slice, again and again if the window's centre or scale must move. They rarely must."""
     cdef double centre
     cdef int status, attempt
-    place_centre(window)
+    window.centre = min(max(window.centre, window.lower), window.upper)
+    if not isfinite(window.centre):
+        window.centre = 0
     for attempt in range(MAX_PASSES):
-        status = sum_slice(s, window, remove, sums)
-        if status != OK:
-            return status
+        if attempt or tails == NULL or not sum_tails(s, tails, window, remove, sums):
+            status = sum_slice(s, window, remove, sums)
+            if status != OK:
+                return status
         if s.source.data[<int>WEIGHTS] == NULL:
             count_as_weights(sums, remove)
         centre = (window.centre * window.scale + sums.first / sums.weight) / window.scale

@@ -18,22 +18,18 @@ cdef struct Ordered:
     double least
     const int64_t* ends  # if not NULL, u holds `runs` values, and value j fills the entries before ends[j]
     Py_ssize_t runs
-
-
-# How many values a side must be listed, in a slice with `count` values.
-ctypedef Py_ssize_t (*Depth)(const void* rule, Py_ssize_t count) noexcept nogil
+    Py_ssize_t variety  # a number of distinct values that the core is known to have, if it has two
 
 
 cdef int order_all(const Slice* s, Ordered* o) noexcept nogil
-cdef int order_tails(const Slice* s, Depth depth, const void* rule, Ordered* o) noexcept nogil
 cdef Py_ssize_t hidden_distinct(const Ordered* o, Py_ssize_t enough) noexcept nogil
-cdef Py_ssize_t draw_sample(const Slice* s, double* sample, Py_ssize_t size) noexcept nogil
+cdef void draw_samples(const Slice* s, Py_ssize_t lanes, double* samples, Py_ssize_t size) noexcept nogil
 cdef Py_ssize_t sample_size(Py_ssize_t size) noexcept nogil
 cdef double sample_margin(Py_ssize_t size, Py_ssize_t drawn, double share) noexcept nogil
 
 
 cdef inline Ordered sorted_values(const double* u, Py_ssize_t step, Py_ssize_t n, double tie) noexcept nogil:
-    return Ordered(u, step, n, n // 2, n, -1, u[n // 2 * step] if n else 0, 1, 0, 0, tie, NULL, NULL, 0, NULL, 0)
+    return Ordered(u, step, n, n // 2, n, -1, u[n // 2 * step] if n else 0, 1, 0, 0, tie, NULL, NULL, 0, NULL, 0, 2)
 
 
 cdef inline Py_ssize_t run_of(const Ordered* o, Py_ssize_t i) noexcept nogil:

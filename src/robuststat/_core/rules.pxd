@@ -1,9 +1,8 @@
-from libc.stdint cimport int64_t
-
 from robuststat._core.impact cimport Impact
 from robuststat._core.order cimport Ordered
 from robuststat._core.source cimport Slice
-from robuststat._core.vector cimport Window
+from robuststat._core.tails cimport Tails
+from robuststat._core.vector cimport Lanes, Walk, Window
 
 
 cpdef enum Method:
@@ -27,7 +26,8 @@ cdef class Rule:
 
 
 cdef int judge_tile(
-    const Settings* rule, const double* u, Py_ssize_t rows, const int64_t* counts, double tie, Window* verdicts
+    const Settings* rule, const Walk* walk, const double* u, Py_ssize_t rows, double tie, Lanes* verdicts
 ) noexcept nogil
 cdef int judge_listed(const Settings* rule, const Ordered* o, Window* verdict) noexcept nogil
-cdef int judge(const Settings* rule, const Slice* s, Window* verdict, Py_ssize_t* count) noexcept nogil
+cdef int find_tails(const Settings* rule, const Slice* s, Py_ssize_t lanes, Tails* tails) noexcept nogil
+cdef int judge(const Settings* rule, const Slice* s, Tails* tails, Window* verdict, Py_ssize_t* count) noexcept nogil

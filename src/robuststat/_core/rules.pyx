@@ -5,19 +5,19 @@ The two order statistics are rules too: MEDIAN answers in the centre and MAD in 
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, fabs, isfinite, isnan
+from libc.math cimport INFINITY, NAN, fabs, isfinite
 
-from robuststat._core.impact cimport printed_bounds, printed_depth, safeguarded_bounds, screen_tile, start_depth
-from robuststat._core.order cimport (
-    at, finite_ends, from_bottom, from_top, order_all, order_tails, sorted_values,
-)
+from robuststat._core.impact cimport printed_bounds, printed_depth, safeguarded_bounds, start_depth, unsorted_bounds
+from robuststat._core.order cimport at, finite_ends, from_bottom, from_top, order_all, sorted_values
 from robuststat._core.parallel cimport OK, RAISED, Watch
 from robuststat._core.selection cimport Middle, find_middle, sorted_middle
 from robuststat._core.source cimport BLOCK, block, read, rounding
-from robuststat._core.vector cimport LANES
+from robuststat._core.tails cimport FRESH, MISSED, UNSORTED, sort_tails, sweep
+from robuststat._core.vector cimport LANES, loops, set_window
 
 
 cdef enum:
+    WORTH_CLIMBING = 64  # fewer values in the tails are sorted at once
     MAD_MIN_COUNT = 4  # Algorithm 4 leaves smaller samples alone
 
 
@@ -121,6 +121,10 @@ cdef inline bint needs_middle(const Settings* rule) noexcept nogil:
     return rule.method == MAD_REMOVAL or rule.method == MEDIAN or rule.method == MAD
 
 
+cdef inline bint is_default(const Settings* rule) noexcept nogil:
+    return rule.method == IMPACT and rule.lower and rule.upper
+
+
 cdef int judge_listed(const Settings* rule, const Ordered* o, Window* verdict) noexcept nogil:
     """Judge a slice that hides no value, by any rule but a callback."""
     cdef Middle middle
@@ -135,19 +139,20 @@ cdef int judge_listed(const Settings* rule, const Ordered* o, Window* verdict) n
 
 
 cdef int judge_tile(
-    const Settings* rule, const double* u, Py_ssize_t rows, const int64_t* counts, double tolerance, Window* verdicts
+    const Settings* rule, const Walk* walk, const double* u, Py_ssize_t rows, double tolerance, Lanes* verdicts
 ) noexcept nogil:
     """Judge each lane of a sorted tile, by a rule that depends on order."""
     cdef Ordered o
-    cdef int lane, status = OK
-    for lane in range(LANES):
-        verdicts[lane].lower = NAN
-    if rule.method == IMPACT and rule.lower and rule.upper:
-        screen_tile(u, rows, counts, tolerance, &rule.impact, verdicts)
-    for lane in range(LANES):
-        if isnan(verdicts[lane].lower):
-            o = sorted_values(u + lane, LANES, counts[lane], tolerance)
-            status |= judge_listed(rule, &o, &verdicts[lane])
+    cdef Window verdict
+    cdef int lane = 0, left = (1 << LANES) - 1, status = OK
+    if is_default(rule):
+        left = loops.walk_tile(u, rows, walk, verdicts)
+    while left >> lane:
+        if left >> lane & 1:
+            o = sorted_values(u + lane, LANES, <Py_ssize_t>verdicts.count[lane], tolerance)
+            status |= judge_listed(rule, &o, &verdict)
+            set_window(verdicts, lane, verdict)
+        lane += 1
     return status
 
 
@@ -179,8 +184,12 @@ cdef int call_back(const Settings* rule, const Slice* s, Window* verdict, Py_ssi
     return OK
 
 
-cdef int judge(const Settings* rule, const Slice* s, Window* verdict, Py_ssize_t* count) noexcept nogil:
-    """Judge any slice. WINDOW does not look at the values, and so leaves the count alone."""
+cdef int find_tails(const Settings* rule, const Slice* s, Py_ssize_t lanes, Tails* tails) noexcept nogil:
+    return sweep(s, lanes, depth, rule, tails)
+
+
+cdef int judge(const Settings* rule, const Slice* s, Tails* tails, Window* verdict, Py_ssize_t* count) noexcept nogil:
+    """Judge any slice, whose tails may be known. WINDOW does not look at the values, and so leaves the count alone."""
     cdef Middle middle
     cdef Ordered o
     cdef int status
@@ -192,9 +201,20 @@ cdef int judge(const Settings* rule, const Slice* s, Window* verdict, Py_ssize_t
         count[0] = middle.count
         if status != OK or judge_middle(rule, &middle, s.source.tie, verdict):
             return status
-    status = order_tails(s, depth, rule, &o)
-    if status == OK and o.listed < o.count and o.commonest < 0 and rule.method in (IMPACT, MAD_REMOVAL):
+    status = find_tails(rule, s, 1, tails) if tails.stage == FRESH else OK
+    if status != OK:
+        return status
+    if tails.stage != MISSED and tails.order.commonest < 0 and rule.method in (IMPACT, MAD_REMOVAL):
+        tails.stage = MISSED
+    if tails.stage == MISSED:
         status = order_all(s, &o)
+    else:
+        o = tails.order
+        o.origin, count[0] = s, o.count
+    if tails.stage == UNSORTED:
+        if is_default(rule) and o.listed >= WORTH_CLIMBING and unsorted_bounds(&o, &rule.impact, verdict):
+            return OK
+        status = sort_tails(s, tails)
     if status != OK:
         return status
     count[0] = o.count

@@ -5,7 +5,7 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from robuststat._core.order cimport at, draw_sample, sample_margin, sample_size
+from robuststat._core.order cimport at, draw_samples, sample_margin, sample_size
 from robuststat._core.parallel cimport NO_MEMORY, OK, fetch_add, reserve, run
 from robuststat._core.source cimport BLOCK, CHUNK, block, chunks
 from robuststat._core.vector cimport SLACK, Tally, loops, sort
@@ -125,7 +125,8 @@ cdef int guess_bracket(Bracket* b) noexcept nogil:
     cdef double* sample = reserve(&s.scratch.values, drawn + SLACK)
     if sample == NULL:
         return NO_MEMORY
-    cdef Py_ssize_t present = draw_sample(s, sample, drawn)
+    draw_samples(s, 1, sample, drawn)
+    cdef Py_ssize_t present = loops.pack_present(sample, drawn, sample)
     cdef Py_ssize_t margin = <Py_ssize_t>sample_margin(s.size, present, 0.5) + 2
     distances(sample, present, b.origin, sample)
     sort(sample, present)

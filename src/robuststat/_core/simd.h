@@ -1,11 +1,13 @@
 /* One vocabulary of vector operations on doubles, spelled for each instruction set.
  *
  * Included once for each copy of the loops. V is a vector of WIDTH doubles, M the result of a
- * comparison, and C a vector of counters. Comparisons with NaN are false. v_min and v_max are
- * used only where NaN is absent or masked away afterwards. v_pack stores the selected lanes
+ * comparison, and C a vector of counters. Comparisons with NaN are false. v_min and v_max give
+ * their second argument if the first is NaN. v_pack stores the selected lanes
  * side by side and returns how many there are; it may write up to WIDTH values. v_transpose
  * turns an array of WIDTH vectors in place. v_fma(a, b, c) is a * b + c, with one rounding where the
  * processor can. v_bits has one bit for each lane. v_lookup reads a table at a vector of whole numbers.
+ * v_fold combines the lanes of a variable, which it overwrites, with one of the operations.
+ * F is a vector of 2 * WIDTH floats, where the platform has one; f_narrow makes it from two of doubles.
  */
 #undef WIDTH
 #undef V
@@ -13,6 +15,7 @@
 #undef C
 #undef v_load
 #undef v_load_single
+#undef v_load_short
 #undef v_lookup
 #undef v_store
 #undef v_set
@@ -27,11 +30,14 @@
 #undef v_abs
 #undef v_lt
 #undef v_le
+#undef v_eq
+#undef v_differ
 #undef v_both
 #undef v_either
 #undef v_bits
 #undef v_keep
 #undef v_choose
+#undef v_fold
 #undef v_pack
 #undef v_transpose
 #undef c_zero
@@ -39,6 +45,12 @@
 #undef c_store
 #undef c_as_v
 #undef v_as_c
+#undef F
+#undef f_load
+#undef f_store
+#undef f_min
+#undef f_max
+#undef f_narrow
 
 #define WHOLE 4503599627370496.0 /* 2^52: adding it leaves a whole number in a double's low bits */
 
@@ -72,6 +84,13 @@ ALWAYS_INLINE void turn_avx512(__m512d *v) {
 #define C __m512i
 #define v_load _mm512_loadu_pd
 #define v_load_single(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
+#define v_load_short(p) _mm512_cvtepi32_pd(_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)(p))))
+#define F __m512
+#define f_load _mm512_loadu_ps
+#define f_store _mm512_storeu_ps
+#define f_min _mm512_min_ps
+#define f_max _mm512_max_ps
+#define f_narrow(a, b) _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(a)), _mm512_cvtpd_ps(b), 1)
 #define v_lookup(p, a) _mm512_i32gather_pd(_mm512_cvttpd_epi32(a), p, 8)
 #define v_store _mm512_storeu_pd
 #define v_set _mm512_set1_pd
@@ -86,11 +105,15 @@ ALWAYS_INLINE void turn_avx512(__m512d *v) {
 #define v_abs _mm512_abs_pd
 #define v_lt(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ)
 #define v_le(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
+#define v_eq(a, b) _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ)
+#define v_differ(a, b) _mm512_cmp_pd_mask(a, b, _CMP_NEQ_OQ)
 #define v_both _kand_mask8
 #define v_either _kor_mask8
 #define v_bits(m) ((int)(m))
 #define v_keep _mm512_maskz_mov_pd
 #define v_choose(m, a, b) _mm512_mask_blend_pd(m, b, a)
+#define v_fold(f, v) (v = f(v, _mm512_shuffle_f64x2(v, v, 0x4e)), v = f(v, _mm512_permutex_pd(v, 0x4e)), \
+                      _mm512_cvtsd_f64(f(v, _mm512_permute_pd(v, 0x55))))
 #define v_pack pack_avx512
 #define v_transpose turn_avx512
 #define c_zero _mm512_setzero_si512
@@ -128,6 +151,13 @@ static inline void turn_avx2(__m256d *v) {
 #define C __m256i
 #define v_load _mm256_loadu_pd
 #define v_load_single(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
+#define v_load_short(p) _mm256_cvtepi32_pd(_mm_cvtepu16_epi32(_mm_loadl_epi64((const __m128i *)(p))))
+#define F __m256
+#define f_load _mm256_loadu_ps
+#define f_store _mm256_storeu_ps
+#define f_min _mm256_min_ps
+#define f_max _mm256_max_ps
+#define f_narrow(a, b) _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(a)), _mm256_cvtpd_ps(b), 1)
 #define v_lookup(p, a) _mm256_i32gather_pd(p, _mm256_cvttpd_epi32(a), 8)
 #define v_store _mm256_storeu_pd
 #define v_set _mm256_set1_pd
@@ -142,11 +172,14 @@ static inline void turn_avx2(__m256d *v) {
 #define v_abs(a) _mm256_andnot_pd(v_set(-0.0), a)
 #define v_lt(a, b) _mm256_cmp_pd(a, b, _CMP_LT_OQ)
 #define v_le(a, b) _mm256_cmp_pd(a, b, _CMP_LE_OQ)
+#define v_eq(a, b) _mm256_cmp_pd(a, b, _CMP_EQ_OQ)
+#define v_differ(a, b) _mm256_cmp_pd(a, b, _CMP_NEQ_OQ)
 #define v_both _mm256_and_pd
 #define v_either _mm256_or_pd
 #define v_bits _mm256_movemask_pd
 #define v_keep _mm256_and_pd
 #define v_choose(m, a, b) _mm256_blendv_pd(b, a, m)
+#define v_fold(f, v) (v = f(v, _mm256_permute2f128_pd(v, v, 1)), _mm256_cvtsd_f64(f(v, _mm256_permute_pd(v, 5))))
 #define v_pack pack_avx2
 #define v_transpose turn_avx2
 #define c_zero _mm256_setzero_si256
@@ -170,6 +203,13 @@ static inline int pack_sse2(double *out, __m128d v, __m128d mask) {
 #define C __m128i
 #define v_load _mm_loadu_pd
 #define v_load_single(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)(p))))
+#define v_load_short(p) _mm_set_pd((p)[1], (p)[0])
+#define F __m128
+#define f_load _mm_loadu_ps
+#define f_store _mm_storeu_ps
+#define f_min _mm_min_ps
+#define f_max _mm_max_ps
+#define f_narrow(a, b) _mm_movelh_ps(_mm_cvtpd_ps(a), _mm_cvtpd_ps(b))
 #define v_lookup(p, a) _mm_set_pd((p)[_mm_cvttsd_si32(_mm_unpackhi_pd(a, a))], (p)[_mm_cvttsd_si32(a)])
 #define v_store _mm_storeu_pd
 #define v_set _mm_set1_pd
@@ -184,11 +224,14 @@ static inline int pack_sse2(double *out, __m128d v, __m128d mask) {
 #define v_abs(a) _mm_andnot_pd(v_set(-0.0), a)
 #define v_lt _mm_cmplt_pd
 #define v_le _mm_cmple_pd
+#define v_eq _mm_cmpeq_pd
+#define v_differ(a, b) v_either(v_lt(a, b), v_lt(b, a))
 #define v_both _mm_and_pd
 #define v_either _mm_or_pd
 #define v_bits _mm_movemask_pd
 #define v_keep _mm_and_pd
 #define v_choose(m, a, b) _mm_or_pd(_mm_and_pd(m, a), _mm_andnot_pd(m, b))
+#define v_fold(f, v) _mm_cvtsd_f64(f(v, _mm_unpackhi_pd(v, v)))
 #define v_pack pack_sse2
 #define v_transpose(v) { V a = v[0]; v[0] = _mm_unpacklo_pd(a, v[1]); v[1] = _mm_unpackhi_pd(a, v[1]); }
 #define c_zero _mm_setzero_si128
@@ -212,6 +255,13 @@ static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
 #define C uint64x2_t
 #define v_load vld1q_f64
 #define v_load_single(p) vcvt_f64_f32(vld1_f32(p))
+#define v_load_short(p) vcombine_f64(vdup_n_f64((p)[0]), vdup_n_f64((p)[1]))
+#define F float32x4_t
+#define f_load vld1q_f32
+#define f_store vst1q_f32
+#define f_min vminq_f32
+#define f_max vmaxq_f32
+#define f_narrow(a, b) vcombine_f32(vcvt_f32_f64(a), vcvt_f32_f64(b))
 #define v_lookup(p, a) vcombine_f64(vld1_f64((p) + (int)vgetq_lane_f64(a, 0)), vld1_f64((p) + (int)vgetq_lane_f64(a, 1)))
 #define v_store vst1q_f64
 #define v_set vdupq_n_f64
@@ -226,11 +276,14 @@ static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
 #define v_abs vabsq_f64
 #define v_lt vcltq_f64
 #define v_le vcleq_f64
+#define v_eq vceqq_f64
+#define v_differ(a, b) v_either(v_lt(a, b), v_lt(b, a))
 #define v_both vandq_u64
 #define v_either vorrq_u64
 #define v_bits(m) ((int)(vgetq_lane_u64(m, 0) & 1) | (int)(vgetq_lane_u64(m, 1) & 2))
 #define v_keep(m, a) vreinterpretq_f64_u64(vandq_u64(m, vreinterpretq_u64_f64(a)))
 #define v_choose vbslq_f64
+#define v_fold(f, v) vgetq_lane_f64(f(v, vextq_f64(v, v, 1)), 0)
 #define v_pack pack_neon
 #define v_transpose(v) { V a = v[0]; v[0] = vzip1q_f64(a, v[1]); v[1] = vzip2q_f64(a, v[1]); }
 #define c_zero() vdupq_n_u64(0)
@@ -247,6 +300,7 @@ static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
 #define C int64_t
 #define v_load(p) (*(p))
 #define v_load_single(p) ((double)*(p))
+#define v_load_short v_load_single
 #define v_lookup(p, a) ((p)[(int)(a)])
 #define v_store(p, a) (*(p) = (a))
 #define v_set(a) (a)
@@ -261,11 +315,14 @@ static inline int pack_neon(double *out, float64x2_t v, uint64x2_t mask) {
 #define v_abs fabs
 #define v_lt(a, b) ((a) < (b))
 #define v_le(a, b) ((a) <= (b))
+#define v_eq(a, b) ((a) == (b))
+#define v_differ(a, b) v_either(v_lt(a, b), v_lt(b, a))
 #define v_both(a, b) ((a) & (b))
 #define v_either(a, b) ((a) | (b))
 #define v_bits(m) (m)
 #define v_keep(m, a) ((m) ? (a) : 0.0)
 #define v_choose(m, a, b) ((m) ? (a) : (b))
+#define v_fold(f, v) (v)
 #define v_pack(p, a, m) (*(p) = (a), (m))
 #define v_transpose(v)
 #define c_zero() 0

@@ -1,5 +1,6 @@
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
 from robuststat._core.parallel cimport Buffer, Crew
@@ -26,8 +27,10 @@ cdef struct Source:
     const char* data[OPERANDS]
     int type_number, itemsize
     bint swapped
-    bint plain  # aligned float64 in the machine's byte order
-    bint direct  # each slice is a plain run of float64, usable in place
+    bint plain  # aligned float64, float32 or uint16 in the machine's byte order: the vector loops read those
+    bint single  # float32 holds every value exactly
+    bint contiguous  # each slice is a plain run, with nothing left out
+    bint direct  # and of float64
     double least  # the smallest value of an integer type of 8 or 16 bits; otherwise NaN
     double tie  # values closer than this, relatively, differ only by rounding
     Dims outer, inner
@@ -35,7 +38,8 @@ cdef struct Source:
 
 
 cdef struct Scratch:
-    Buffer tile, values, spare, partials, seen
+    Buffer tile, tails, values, spare, pieces, partials, seen
+    int64_t claimed  # tasks taken from this worker's run
 
 
 cdef struct Slice:
@@ -53,7 +57,7 @@ cdef void read(
     const Source* source, Py_ssize_t first, Py_ssize_t lanes, Py_ssize_t start, Py_ssize_t n,
     double* x, double* w, Py_ssize_t step, Py_ssize_t lane_step,
 ) noexcept nogil
-cdef const double* address(const Source* source, Py_ssize_t index) noexcept nogil
+cdef const char* address(const Source* source, Py_ssize_t index) noexcept nogil
 
 
 cdef inline const double* block(const Slice* s, Py_ssize_t start, Py_ssize_t n, double* buffer) noexcept nogil:
@@ -70,8 +74,10 @@ cdef inline Py_ssize_t slice_size(const Source* source, Py_ssize_t index) noexce
 
 cdef inline void release(Scratch* scratch) noexcept nogil:
     free(scratch.tile.data)
+    free(scratch.tails.data)
     free(scratch.values.data)
     free(scratch.spare.data)
+    free(scratch.pieces.data)
     free(scratch.partials.data)
     free(scratch.seen.data)
 

@@ -76,11 +76,16 @@ cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple a
             kept.append(axis)
     finish(&source.outer)
     finish(&source.inner)
-    source.plain = source.type_number == cnp.NPY_DOUBLE and cnp.PyArray_ISBEHAVED_RO(values)
-    source.direct = (
-        source.plain and mask is None and weights is None
-        and source.inner.ndim == 1 and source.inner.strides[0][<int>VALUES] == sizeof(double)
+    source.single = source.itemsize <= 2 or source.type_number == cnp.NPY_FLOAT
+    source.plain = cnp.PyArray_ISBEHAVED_RO(values) and (
+        source.type_number == cnp.NPY_DOUBLE or source.type_number == cnp.NPY_FLOAT
+        or source.type_number == cnp.NPY_UINT16
     )
+    source.contiguous = (
+        source.plain and mask is None and weights is None
+        and source.inner.ndim == 1 and source.inner.strides[0][<int>VALUES] == source.itemsize
+    )
+    source.direct = source.contiguous and not source.single
     return kept
 
 
@@ -135,13 +140,13 @@ cdef inline Py_ssize_t locate(const Dims* dims, Py_ssize_t index, Py_ssize_t* of
     return remaining
 
 
-cdef const double* address(const Source* source, Py_ssize_t index) noexcept nogil:
-    """Where a slice of a direct source begins."""
+cdef const char* address(const Source* source, Py_ssize_t index) noexcept nogil:
+    """Where a slice of a contiguous source begins."""
     cdef Py_ssize_t[<int>OPERANDS] offsets = [0, 0, 0]
     if source.offsets != NULL:
-        return <const double*>source.data[<int>VALUES] + source.offsets[index]
+        return source.data[<int>VALUES] + source.offsets[index] * source.itemsize
     locate(&source.outer, index, offsets)
-    return <const double*>(source.data[<int>VALUES] + offsets[<int>VALUES])
+    return source.data[<int>VALUES] + offsets[<int>VALUES]
 
 
 cdef inline double widen(number value) noexcept nogil:
@@ -192,8 +197,10 @@ cdef inline void convert(number* value, const char* data, Patch p, bint swapped,
 cdef void convert_values(const Source* source, const char* data, Patch p, double* out) noexcept nogil:
     cdef int kind = source.type_number, size = source.itemsize
     cdef bint swapped = source.swapped
-    if source.plain and p.stride == sizeof(double) and p.run_step == 1 and p.runs > 1:
-        loops.transpose(data, p.runs, p.run_stride, p.n, out, p.step)
+    if source.plain and p.stride == size and p.step == 1:
+        loops.widen(data, size, p.runs, p.run_stride, p.n, out, p.run_step, max(2 * p.n * size, 256))
+    elif source.plain and p.stride == size and p.run_step == 1:
+        loops.transpose_input(data, size, p.runs, p.run_stride, p.n, out, p.step)
     elif kind == cnp.NPY_DOUBLE:
         convert(<double*>NULL, data, p, swapped, out)
     elif kind == cnp.NPY_FLOAT:

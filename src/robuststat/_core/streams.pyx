@@ -217,7 +217,7 @@ cdef int update_task(void* context, Py_ssize_t task, int worker) noexcept nogil:
         start, stop = job.start, min(job.stop, slice_size(source, first))
         while start < stop and status == OK:
             n = min(step, stop - start)
-            x = address(source, first) + start if source.direct else reserve(&scratch.tile, lanes * (n + 8))
+            x = <double*>address(source, first) + start if source.direct else reserve(&scratch.tile, lanes * (n + 8))
             if x == NULL:
                 return NO_MEMORY
             if not source.direct:

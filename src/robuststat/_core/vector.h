@@ -1,4 +1,5 @@
 /* Compiles the vector loops for the platform's baseline and, on x86-64, again for AVX2 and for AVX-512. */
+#include <float.h>
 #include <math.h>
 
 #include "vector_types.h"

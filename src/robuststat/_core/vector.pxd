@@ -1,17 +1,28 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 
 cdef extern from "vector_types.h" nogil:
     # A tile holds LANES slices side by side: value i of lane j is at [i * LANES + j].
     enum:
         LANES
+        TILE_ROWS
+        SORT_ROWS
         SLACK
         FETCH_AHEAD
         ROW_GROUP
         TILE_HEIGHT
         ROW_BLOCK
         PANEL_HEIGHT
+
+    # What a summary can ask for. Those from FIELD_N_LOW on need the sums; three, from FIELD_COUNT, are int64.
+    enum:
+        FIELD_COUNT
+        FIELD_N_LOW
+        FIELD_N_HIGH
+        FIELD_TOTAL
+
+    const double WIDEST, OFF_CENTRE
 
     void prefetch(const void* address)
 
@@ -47,44 +58,69 @@ cdef extern from "vector_types.h" nogil:
         int64_t count
         int64_t low, high  # strictly outside the window
         int64_t up_to_lower, from_upper  # the same, with the values on its edges
-        int64_t under_centre, over_centre
-        double first, second  # of the measured values inside the window
 
-    ctypedef struct Screen:
-        double limit, tie
-        double[4] usual_after  # the widest usual gap after 2, 3, 5 and 9 distinct values
-        double[16] count, depth, usual, middle
-        double[16] lower, upper  # the core's edges going in; the bounds, or NaN, coming out
+    ctypedef struct Census:
+        int64_t packed, inside  # strictly outside the window, and not
+        int64_t up_to_lower, from_upper  # on or beyond each edge
+        int64_t under_centre, over_centre
+        # Of the measured values inside. Each lane keeps its own, so that blocks of any size round alike.
+        double[8] first, second
+
+    ctypedef struct Lanes:  # a Window and a Sums for each slice of a tile
+        double[16] lower, upper, centre, scale, count, below, above
+        double[16] raw, first, second, reach, raw_weight, weight, weight_squares
+
+    ctypedef struct Walk:  # the settings and constants of impact.pyx
+        double limit, tie, leeway, cliff_ratio
+        int cliff_depth, cliff_values  # a cliff needs a core this deep, and this many values far beyond it
+        const double* usual_gap
+        double[513] depth  # by count
 
     ctypedef struct Loops:
-        # out[i * step + run] = value i of a run; the runs are `stride` bytes apart
+        # An input is aligned float64, float32 or uint16, of `size` bytes, in runs that are `stride` bytes apart.
+        # out[run * step + i] = value i of a run. Meanwhile it fetches what lies `ahead` bytes on.
+        void (*widen)(
+            const char* data, int size, ptrdiff_t runs, ptrdiff_t stride, ptrdiff_t n, double* out, ptrdiff_t step,
+            ptrdiff_t ahead,
+        ) noexcept nogil
+        # out[i * step + run] = value i of a run
+        void (*transpose_input)(
+            const char* data, int size, ptrdiff_t runs, ptrdiff_t stride, ptrdiff_t n, double* out, ptrdiff_t step
+        ) noexcept nogil
         void (*transpose)(
             const char* data, ptrdiff_t runs, ptrdiff_t stride, ptrdiff_t n, double* out, ptrdiff_t step
         ) noexcept nogil
-        # impact.foresee for a whole sorted tile, without branches
-        void (*screen_tile)(const double* sorted, ptrdiff_t rows, Screen* screen) noexcept nogil
-        # sorted = np.sort(tile, axis=0), with inf for NaN; counts = the values present in each lane
-        void (*sort_tile)(
-            const double* tile, ptrdiff_t rows, const int32_t* pairs, ptrdiff_t n_pairs,
-            double* sorted, int64_t* counts,
+
+        # Those of a tile return one bit for each lane.
+        # sorted = np.sort(x, axis=0), with inf for NaN; sets the counts. Given room for singles, it sorts in float32.
+        void (*sort_tile)(const double* x, ptrdiff_t rows, float* singles, double* sorted, Lanes* lanes) noexcept nogil
+        # Sets the windows as impact.safeguarded_bounds does. Returns the rare lanes that it leaves to that.
+        int (*walk_tile)(const double* sorted, ptrdiff_t rows, const Walk* rule, Lanes* lanes) noexcept nogil
+        # Sets the sums, on a scale of 1; w may be NULL. Returns the lanes that need moments.settled_sums.
+        int (*tile_sums)(const double* x, const double* w, ptrdiff_t rows, int remove, Lanes* lanes) noexcept nogil
+        # out[field][first:first + n] = the results. Returns the lanes with a count of 0, or under `size`.
+        int (*record)(
+            const Lanes* lanes, ptrdiff_t n, double size, int summed, double ddof, void** out, ptrdiff_t first
         ) noexcept nogil
-        # One window, of scale 1, and one Sums for each lane. w may be NULL.
-        void (*tile_sums)(
-            const double* x, const double* w, ptrdiff_t rows, const Window* windows, int remove, Sums* sums
-        ) noexcept nogil
+
         # Meanwhile it fetches x[ahead:ahead + n] into the cache.
         void (*add_sums)(
             const double* x, const double* w, ptrdiff_t n, ptrdiff_t ahead, const Window* window,
             int remove, Sums* sums,
         ) noexcept nogil
-        # low = x[x < lower]; high = x[x > upper]; values within tie of the centre count as on it
+        # Adds to out the input's values outside the window. Those within tie of the centre count as on it.
         void (*pack_tails)(
-            const double* x, ptrdiff_t n, const Window* window, double tie,
-            double* low, double* high, Tally* tally,
+            const char* data, int size, ptrdiff_t n, const Window* window, double tie, double* out, Census* census
         ) noexcept nogil
+        # Counts z > pivot, for z = sign * x. Raises nearest[0] to the other values, and lowers nearest[1] to those.
+        ptrdiff_t (*straddle)(const double* x, ptrdiff_t n, double sign, double pivot, double* nearest) noexcept nogil
         # out = x[(lower < x) & (x < upper)]
         ptrdiff_t (*pack_between)(
             const double* x, ptrdiff_t n, double lower, double upper, double* out, Tally* tally
+        ) noexcept nogil
+        # The same, without the values that are in seen.
+        ptrdiff_t (*pack_unseen)(
+            const double* x, ptrdiff_t n, double lower, double upper, const double* seen, ptrdiff_t n_seen, double* out
         ) noexcept nogil
         # out = x[~np.isnan(x)]; out may be x
         ptrdiff_t (*pack_present)(const double* x, ptrdiff_t n, double* out) noexcept nogil
@@ -142,3 +178,17 @@ cdef extern from "vector_types.h" nogil:
 cdef Loops loops
 
 cdef void sort(double* x, Py_ssize_t n) noexcept nogil
+
+
+cdef inline Window get_window(const Lanes* t, Py_ssize_t i) noexcept nogil:
+    return Window(t.lower[i], t.upper[i], t.centre[i], t.scale[i])
+
+
+cdef inline void set_window(Lanes* t, Py_ssize_t i, Window w) noexcept nogil:
+    t.lower[i], t.upper[i], t.centre[i], t.scale[i] = w.lower, w.upper, w.centre, w.scale
+
+
+cdef inline void set_sums(Lanes* t, Py_ssize_t i, const Sums* s) noexcept nogil:
+    t.count[i], t.below[i], t.above[i], t.raw[i] = s.count, s.below, s.above, s.raw
+    t.first[i], t.second[i], t.reach[i] = s.first, s.second, s.reach
+    t.raw_weight[i], t.weight[i], t.weight_squares[i] = s.raw_weight, s.weight, s.weight_squares

@@ -202,7 +202,7 @@ cdef int judge_buckets(
         if isfinite(u[i]):
             commonest = max(commonest, ends[i] - (ends[listed - 1] if listed else 0))
 
-    cdef Ordered o = Ordered(u, 0, count, count // 2, count, commonest, 0, 1, 0, 0, tie, NULL, NULL, 0, ends, runs)
+    cdef Ordered o = Ordered(u, 0, count, count // 2, count, commonest, 0, 1, 0, 0, tie, NULL, NULL, 0, ends, runs, 2)
     o.centre = at(&o, count // 2)
     cdef int status = judge_listed(rule, &o, &window)
     out[<int>LOWER], out[<int>UPPER], out[<int>COUNT] = window.lower, window.upper, count

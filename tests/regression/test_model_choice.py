@@ -1,13 +1,15 @@
 """Subset selection, structural risk minimization, and the choice of harshness."""
 
+import json
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import Lasso, LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -112,6 +114,46 @@ def test_a_tuned_classifier_prunes_the_noise_away():
     assert is_classifier(model)
     assert model.best_estimator_.get_n_leaves() == 3 < model.complexities_.max() / 5
     assert model.predict_proba(X).shape == (300, 2)
+
+
+@pytest.mark.parametrize(
+    "models",
+    [None, DecisionTreeClassifier(), [Lasso(1), Lasso(0.01)], [rs.StabilizedElasticNet(0.1)]],
+    ids=str,
+)
+def test_a_state_predicts_as_the_fit_did(models):
+    (X, y, _), new = sample(200, 3, true=2), sample(500, 3, 1, true=2)[0]
+    if not isinstance(models, list):
+        X[::7, 0] = new[::5, 0] = new[::9, 1] = np.nan
+    X, new = (pd.DataFrame(rows, columns=list("abc")) for rows in (X, new))
+    labelled = isinstance(models, DecisionTreeClassifier)
+    y = np.array(["low", "mid", "high"])[np.digitize(y, [-1, 1])] if labelled else y
+    model = rs.StructuralRiskMinimizer(models, max_subtrees=8).fit(X, y)
+    other = rs.from_state(json.loads(json.dumps(model.to_state(), default=np.ndarray.tolist)))
+    for restored in (other, rs.from_state(other.to_state())):
+        assert_array_equal(restored.predict(new), model.predict(new))
+        assert restored.score(X, y) == model.score(X, y)
+        assert is_classifier(restored) == hasattr(restored, "predict_proba") == labelled
+    if labelled:
+        assert_allclose(other.predict_proba(new), model.predict_proba(new))
+    with pytest.raises(ValueError, match="feature names"):
+        other.predict(new[list("cba")])
+
+
+def test_a_stored_tree_opens_and_a_damaged_one_does_not():
+    state = json.loads((Path(__file__).parent / "structural_v1.json").read_text())
+    assert rs.from_state(state).predict([[3], [15]]).tolist() == ["low", "high"]
+    state["fitted"]["best_estimator_"]["children_left"][0] = 0
+    with pytest.raises(ValueError, match="damaged"):
+        rs.from_state(state)
+
+
+def test_a_state_refuses_a_model_that_it_cannot_hold():
+    model = rs.StructuralRiskMinimizer([KNeighborsRegressor()], complexity=[1]).fit(
+        *sample(10, 2, true=1)[:2]
+    )
+    with pytest.raises(TypeError, match="KNeighborsRegressor"):
+        model.to_state()
 
 
 def test_any_nested_models():

@@ -19,6 +19,7 @@ _MODULES = {
     "StabilizedKernelRidge": "regression.kernel.estimator",
     "ImpatientClassifier": "regression.impatient.estimators",
     "ImpatientRegressor": "regression.impatient.estimators",
+    "StructuralRiskMinimizer": "regression.selection.minimizer",
     "LinearFit": "inference.result",
 }
 

@@ -1,5 +1,6 @@
 """Structural risk minimization: among nested models, the least training error plus a price for complexity."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -20,9 +21,12 @@ from robuststat.regression.selection.risk import (
     prices_of,
     structural_risk,
 )
+from robuststat.regression.selection.saved import load_model, save_model
 from robuststat.regression.selection.weighted import weight_params
+from robuststat.regression.state import Stateful
 
 FOLDS = 5
+SHARED = ("n_features_in_", "feature_names_in_", "classes_")  # with the chosen model
 LOSSES = {
     "squared": lambda y, predicted: (as_floats("y", y) - predicted) ** 2,
     "absolute": lambda y, predicted: np.abs(as_floats("y", y) - predicted),
@@ -48,7 +52,7 @@ def _fitted(model: Any, X: Any, y: Any, weights: Floats | None) -> Any:
     return clone(model).fit(X, y, **weight_params(model, weights))
 
 
-class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
+class StructuralRiskMinimizer(Stateful, MetaEstimatorMixin, BaseEstimator):
     """Fit nested models, and keep the one of least ``mean loss + alpha * penalty(rows, complexity)``.
 
     It is a classifier if its models are.
@@ -115,8 +119,12 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
             return [DecisionTreeRegressor()]
         return list(self.models) if isinstance(self.models, list | tuple) else [self.models]
 
+    def _speaking(self) -> list[Any]:
+        """Return the models that show what this one can do. A restored fit has only the chosen one."""
+        return [self.best_estimator_] if hasattr(self, "best_estimator_") else self._listed()
+
     def __sklearn_tags__(self) -> Any:
-        tags, models = super().__sklearn_tags__(), self._listed()
+        tags, models = super().__sklearn_tags__(), self._speaking()
         tags.target_tags.required = True
         if models and hasattr(models[0], "__sklearn_tags__"):
             inner = get_tags(models[0])
@@ -204,6 +212,7 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit every model and choose one. In a pipeline, `sample_weight` goes to the last step."""
+        self.__dict__.pop("best_estimator_", None)
         alpha = auto_or_number("alpha", self.alpha)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -226,7 +235,7 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
         self.criteria_ = structural_risk(risks, complexities, len(y), alpha=alpha, penalty=self.penalty)
         self.best_index_ = best_model(risks, prices, alpha)
         self.best_estimator_ = fits[self.best_index_]
-        for name in ("n_features_in_", "feature_names_in_", "classes_"):
+        for name in SHARED:
             self.__dict__.pop(name, None)
             if hasattr(self.best_estimator_, name):
                 setattr(self, name, getattr(self.best_estimator_, name))
@@ -237,7 +246,7 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.best_estimator_.predict(X)
 
-    @available_if(lambda self: all(hasattr(model, "predict_proba") for model in self._listed()))
+    @available_if(lambda self: all(hasattr(model, "predict_proba") for model in self._speaking()))
     def predict_proba(self, X: Any) -> Any:
         """Return the chosen model's class probabilities."""
         check_is_fitted(self)
@@ -247,3 +256,20 @@ class StructuralRiskMinimizer(MetaEstimatorMixin, BaseEstimator):
         """Return the chosen model's score."""
         check_is_fitted(self)
         return float(self.best_estimator_.score(X, y, sample_weight=sample_weight))
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the fit as plain data, for `robuststat.from_state`. `models` are recorded by name only.
+
+        The chosen model must be a decision tree, a robuststat estimator, or plain least squares, ridge, lasso
+        or elastic net.
+        """
+        state = super().to_state()
+        state["fitted"]["best_estimator_"] = save_model(self.best_estimator_)
+        return state
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, Any]) -> Any:
+        model = super()._from_state(state)
+        shared = {name: getattr(model, name) for name in SHARED if hasattr(model, name)}
+        model.best_estimator_ = load_model(model.best_estimator_, shared)
+        return model

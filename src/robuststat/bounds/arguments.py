@@ -3,8 +3,9 @@
 from typing import Any
 
 from robuststat._core.arguments import check_number
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, check_finite
+from robuststat.regression.inputs import check_finite
 
 SIDES = ("upper", "lower")
 

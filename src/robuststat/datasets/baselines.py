@@ -8,9 +8,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from robuststat._core.arguments import check_choice
+from robuststat._core.arrays import as_floats
 from robuststat.penalties.adaptive import one_dimensional
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, check_count, check_finite
+from robuststat.regression.inputs import check_count, check_finite
 
 ALPHAS = np.logspace(-6, 6, 30)  # the caption of Table 1.1
 NEGLIGIBLE = 1e-11  # a direction this much weaker than the first is rounding

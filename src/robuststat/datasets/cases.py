@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, as_generator, check_count, check_finite
+from robuststat.regression.inputs import as_generator, check_count, check_finite
 
 MAX_VALUES = 500_000_000  # in the features: 4 GB
 MAX_GROWING_FEATURES = 7000  # not far beyond, the variance overflows

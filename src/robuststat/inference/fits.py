@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from robuststat._core.arrays import Array
 from robuststat._core.text import shown_rows, text_table
 from robuststat.inference.estimates import half_width
 from robuststat.regression.batch import Floats
-from robuststat.summary.arrays import Array
 from robuststat.summary.frames import Frame
 from robuststat.summary.labels import Labels
 

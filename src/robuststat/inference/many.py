@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from robuststat._core.arrays import Array
 from robuststat._core.caller import warn
 from robuststat._core.progress import Progress
 from robuststat._core.segments import Segments
@@ -19,7 +20,6 @@ from robuststat.inference.options import Options, check_options
 from robuststat.inference.rows import read_matrix
 from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.inputs import as_matrix, as_precision, check_finite, check_flag
-from robuststat.summary.arrays import Array
 from robuststat.summary.frames import as_frame
 from robuststat.summary.keys import find_groups
 

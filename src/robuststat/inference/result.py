@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.arrays import Array
 from robuststat._core.caller import warn
 from robuststat.inference.estimates import half_width, uncentred
 from robuststat.inference.record import REASONS, Record
@@ -15,7 +16,6 @@ from robuststat.inference.uncertainty import contrast_df
 from robuststat.regression.batch import Floats
 from robuststat.regression.inputs import check_finite
 from robuststat.regression.state import new_state
-from robuststat.summary.arrays import Array
 from robuststat.summary.frames import Frame, PandasFrame, as_frame
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from robuststat._core.arrays import Array, as_array
 from robuststat.regression.batch import Floats, Mask
 from robuststat.regression.inputs import as_matrix, as_precision
-from robuststat.summary.arrays import Array, as_array
 from robuststat.summary.frames import Frame, as_frame
 from robuststat.summary.keys import find_groups
 

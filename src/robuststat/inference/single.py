@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robuststat._core import reweighting
+from robuststat._core.arrays import Array
 from robuststat._core.caller import warn
 from robuststat._core.segments import Segments
 from robuststat._core.workers import count_workers
@@ -18,7 +19,6 @@ from robuststat.inference.rows import complete_rows, read_design, read_groups, r
 from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.fitting import Outcome
 from robuststat.regression.inputs import check_finite
-from robuststat.summary.arrays import Array
 from robuststat.summary.frames import as_frame
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from robuststat.summary.arrays import Array
+from robuststat._core.arrays import Array
 from robuststat.summary.cleaning import apply_bounds
 from robuststat.summary.driver import Request
 from robuststat.summary.frames import for_sklearn

@@ -10,11 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from robuststat._core.arrays import as_floats
 from robuststat._core.caller import warn
 from robuststat._core.laziness import is_lazy
 from robuststat.regression.batch import Floats
 from robuststat.regression.fitting import Outcome
-from robuststat.regression.inputs import as_floats, as_matrix, check_count, check_finite
+from robuststat.regression.inputs import as_matrix, check_count, check_finite
 from robuststat.regression.printed import PrintedLoop
 from robuststat.regression.state import Stateful
 from robuststat.regression.tuning import Folds

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robuststat._core.arguments import check_number
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
-from robuststat.summary.arrays import as_array
 
 
 def auto_or_number(name: str, value: Any) -> float | None:
@@ -55,13 +55,6 @@ def check_finite(name: str, values: NDArray[Any], columns: Sequence[Any] | None 
                 f"{name} contains {what} {where}first at row {bad[0]} ({bad.size:,} such rows). "
                 "Drop or fill those rows."
             )
-
-
-def as_floats(name: str, data: Any) -> Floats:
-    """Return numbers as float64, with NaN where they are masked. The result may be the caller's array."""
-    values, mask = as_array(data, name)
-    values = values.astype(np.float64, copy=False)
-    return values if mask is None else np.where(mask, np.nan, values)
 
 
 def as_matrix(X: NDArray[Any]) -> NDArray[Any]:

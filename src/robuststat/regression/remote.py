@@ -11,11 +11,11 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
+from robuststat._core.arrays import as_array, as_floats
 from robuststat._core.design import Design
 from robuststat._core.segments import Segments
 from robuststat.regression.batch import Floats, Mask, sample_size
-from robuststat.regression.inputs import as_floats, as_matrix, check_finite
-from robuststat.summary.arrays import as_array
+from robuststat.regression.inputs import as_matrix, check_finite
 from robuststat.summary.lazy.graphs import Graph, aligned
 
 Rows = NDArray[np.intp]

@@ -11,7 +11,8 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from robuststat._core.arguments import check_number
-from robuststat.summary.arrays import Array, Axis, as_array
+from robuststat._core.arrays import Array, as_array
+from robuststat.summary.arrays import Axis
 from robuststat.summary.rules import Winsorize
 from robuststat.summary.statistics import mean
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from robuststat._core.arrays import Array
 from robuststat._core.laziness import is_lazy
-from robuststat.summary.arrays import Array, Axis
+from robuststat.summary.arrays import Axis
 from robuststat.summary.dispatch import lay_out, lazily
 from robuststat.summary.driver import NanPolicy, Request
 from robuststat.summary.grouped import GroupLayout

@@ -7,9 +7,9 @@ import numpy as np
 
 from robuststat._core import rules as kernel
 from robuststat._core.arguments import check_number
+from robuststat._core.arrays import Array
 from robuststat._core.laziness import is_lazy
 from robuststat._core.text import listed, shown_rows, text_table
-from robuststat.summary.arrays import Array
 from robuststat.summary.dispatch import lazily
 from robuststat.summary.driver import Fields, Request
 from robuststat.summary.frames import as_frame

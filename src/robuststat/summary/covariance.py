@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.arrays import Array, as_array
 from robuststat._core.caller import warn
 from robuststat._core.correlation import unit_columns
-from robuststat.summary.arrays import Array, as_array, as_weights
+from robuststat.summary.arrays import as_weights
 from robuststat.summary.driver import NAN_POLICIES, NanPolicy
 from robuststat.summary.frames import PandasFrame, as_frame
 from robuststat.summary.layouts import FrameLayout

@@ -9,11 +9,12 @@ import numpy as np
 
 from robuststat._core import rules as kernel
 from robuststat._core.arguments import check_choice
+from robuststat._core.arrays import Array
 from robuststat._core.caller import warn
 from robuststat._core.progress import Progress
 from robuststat._core.slices import summarize
 from robuststat._core.workers import count_workers
-from robuststat.summary.arrays import Array, as_weights
+from robuststat.summary.arrays import as_weights
 from robuststat.summary.rules import Rule, compile_rule
 
 NanPolicy: TypeAlias = Literal["omit", "propagate", "raise"]

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from robuststat._core.arrays import Array, as_array
 from robuststat._core.grouping import Sorter
 from robuststat._core.workers import count_workers
-from robuststat.summary.arrays import Array, Axis, as_array, as_axes, as_weights
+from robuststat.summary.arrays import Axis, as_axes, as_weights
 from robuststat.summary.driver import Fields, Request
 from robuststat.summary.frames import Frame
 from robuststat.summary.keys import find_groups

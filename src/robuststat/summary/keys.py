@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from robuststat._core.arrays import Array
 from robuststat._core.grouping import Sorter, number_bytes, number_objects, number_range, recode
 from robuststat._core.workers import count_workers
-from robuststat.summary.arrays import Array
 from robuststat.summary.frames import Frame, PandasFrame, as_frame
 
 Codes: TypeAlias = NDArray[np.int32]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robuststat.summary.arrays import Array
+from robuststat._core.arrays import Array
 from robuststat.summary.frames import Frame, keyed_pandas
 from robuststat.summary.keys import Keys, key_list
 

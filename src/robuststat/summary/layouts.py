@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from robuststat.summary.arrays import Axis, as_array, as_axes, as_weights
+from robuststat._core.arrays import as_array
+from robuststat.summary.arrays import Axis, as_axes, as_weights
 from robuststat.summary.driver import Fields, Request
 from robuststat.summary.frames import Frame, as_frame
 from robuststat.summary.labels import FrameLabels, Labels

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from robuststat._core import rules as kernel
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.arrays import as_array
 from robuststat._core.rules import Method
 from robuststat._core.slices import summarize
 from robuststat._core.workers import count_workers
-from robuststat.summary.arrays import as_array
 from robuststat.summary.cutoffs import check_distribution, cutoff_table, limits
 
 Side: TypeAlias = Literal["both", "lower", "upper"]

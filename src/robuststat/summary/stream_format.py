@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from robuststat.summary.arrays import Array
+from robuststat._core.arrays import Array
 from robuststat.summary.rules import ImpactClipping, MadRemoval, Rule, Winsorize
 
 MAGIC = b"robuststat.stream"

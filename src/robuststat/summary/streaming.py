@@ -10,12 +10,12 @@ import numpy as np
 
 from robuststat._core import rules as kernel
 from robuststat._core.arguments import check_number
+from robuststat._core.arrays import Array, as_array
 from robuststat._core.files import replacing
 from robuststat._core.streams import Sketches
 from robuststat._core.verdicts import FIELDS
 from robuststat._core.workers import count_workers
 from robuststat.summary import stream_format
-from robuststat.summary.arrays import Array, as_array
 from robuststat.summary.driver import COUNTS, Fields, Request
 from robuststat.summary.frames import Frame, as_frame, blank_frame
 from robuststat.summary.grouped import GroupLayout

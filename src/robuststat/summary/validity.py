@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from robuststat._core.arguments import check_number
+from robuststat._core.arrays import Array, as_array
 from robuststat._core.correlation import unit_columns
-from robuststat.summary.arrays import Array, as_array
 from robuststat.summary.frames import Frame, as_frame
 from robuststat.weights import WeightFunction, resolve
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robuststat._core.arguments import check_number
+from robuststat._core.arrays import as_floats
 from robuststat.weights.catalog import get
-from robuststat.weights.function import Floats, WeightFunction, as_floats
+from robuststat.weights.function import Floats, WeightFunction
 from robuststat.weights.properties import check
 
 
@@ -113,7 +114,7 @@ def to_badness(scores: ArrayLike, best: float = 0, worst: float = math.inf) -> F
     best, worst = check_number("best", best, ends="()"), check_number("worst", worst, ends="[]")
     if best == worst:
         raise ValueError(f"best and worst must differ, but both are {best:g}.")
-    values = as_floats(scores, "scores")
+    values = as_floats("scores", scores)
     outside = (values < min(best, worst)) | (values > max(best, worst))
     if outside.any():
         raise ValueError(f"scores must lie between {best:g} and {worst:g}, but holds {values[outside][0]:g}.")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from robuststat._core.arguments import check_number
+from robuststat._core.arrays import as_floats
 from robuststat._core.plugin import Plugin, read_only
 from robuststat._core.weighting import MAX_BADNESS, Kernel, first_invalid
 from robuststat._core.workers import count_workers
@@ -65,7 +66,7 @@ class WeightFunction(Plugin):
 
     def __call__(self, z: ArrayLike, *, workers: int | None = None) -> Floats:
         """Return the weights, in the shape of `z`. Infinite badness has no weight, and NaN stays NaN."""
-        badness = as_floats(z, "z")
+        badness = as_floats("z", z)
         if (badness < 0).any():
             raise ValueError(f"z must not be negative, but holds {np.nanmin(badness):g}; see to_badness.")
         flat, out = badness.ravel(), np.empty(badness.size)
@@ -157,12 +158,3 @@ def _by_name(name: str, params: dict[str, Any]) -> WeightFunction:
 def keeps_growing(values: Floats) -> bool:
     """Tell whether values on the GRID still gain a percent over its last five decades."""
     return bool(values[-1] > 1.01 * np.fmax.reduce(values[GRID <= MAX_BADNESS / 1e5]))
-
-
-def as_floats(x: ArrayLike, name: str) -> Floats:
-    """Return real numbers as float64, with NaN where they are masked."""
-    array = np.asanyarray(x)
-    if array.dtype.kind not in "fiub":
-        raise TypeError(f"{name} must hold real numbers, but its dtype is {array.dtype}.")
-    floats = array.astype(np.float64, copy=False)
-    return np.asarray(floats.filled(np.nan) if hasattr(floats, "filled") else floats)

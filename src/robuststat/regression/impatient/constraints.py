@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, nnls
 
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, check_finite
+from robuststat.regression.inputs import check_finite
 
 MAX_COLUMNS = 2000  # under linear constraints, whose projection is dense
 SLACK = 1e-11  # relative; rounding must not make an equality look broken

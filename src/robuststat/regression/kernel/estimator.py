@@ -7,12 +7,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from robuststat import weights
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import FARTHEST, Floats
-from robuststat.regression.inputs import (
-    as_floats,
-    as_precision,
-    check_finite,
-)
+from robuststat.regression.inputs import as_precision, check_finite
 from robuststat.regression.kernel import options
 from robuststat.regression.kernel.dual import MATRICES, check_room
 from robuststat.regression.kernel.fitting import KernelFitter

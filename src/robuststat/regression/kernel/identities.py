@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, check_count, check_finite
+from robuststat.regression.inputs import check_count, check_finite
 from robuststat.regression.kernel.dual import check_room
 
 MISMATCH = 1e-7  # relative error in the defining equation that rounding does not explain

@@ -8,10 +8,11 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics.pairwise import additive_chi2_kernel, kernel_metrics
 
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.arrays import as_floats
 from robuststat._core.segments import Segments
 from robuststat._core.survey import survey
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, check_count, check_finite
+from robuststat.regression.inputs import check_count, check_finite
 from robuststat.regression.kernel.dual import MATRICES, check_room
 from robuststat.regression.kernel.similarity import GAMMA_POWER, LOCAL, WITH_GAMMA, blocks
 

@@ -12,8 +12,9 @@ from sklearn.utils import _safe_indexing, get_tags, indexable  # documented API,
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, as_precision, auto_or_number, check_count, check_finite
+from robuststat.regression.inputs import as_precision, auto_or_number, check_count, check_finite
 from robuststat.regression.selection.risk import (
     best_model,
     deciding_strengths,

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, check_count, check_finite
+from robuststat.regression.inputs import check_count, check_finite
 
 PENALTIES = {
     "linear": lambda rows, complexity: complexity,

@@ -9,8 +9,9 @@ from sklearn.model_selection import check_cv, cross_val_predict
 from sklearn.pipeline import Pipeline
 
 from robuststat._core.arguments import check_number
+from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
-from robuststat.regression.inputs import as_floats, as_precision
+from robuststat.regression.inputs import as_precision
 from robuststat.regression.scoring import stabilized_error
 from robuststat.weights import WeightFunction, resolve
 

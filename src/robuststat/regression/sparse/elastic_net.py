@@ -9,12 +9,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from robuststat._core.arguments import check_choice, check_number
+from robuststat._core.arrays import as_floats
 from robuststat._core.blas import one_blas_thread
 from robuststat._core.caller import warn
 from robuststat.regression.batch import Floats
 from robuststat.regression.estimator import robustness_attributes, tuning_attributes
 from robuststat.regression.fitting import Outcome
-from robuststat.regression.inputs import as_floats, auto_or_number, check_count, check_flag
+from robuststat.regression.inputs import auto_or_number, check_count, check_flag
 from robuststat.regression.sparse.fitting import MAX_CELLS, Data, SparseRegressor
 from robuststat.regression.sparse.norms import FusedLasso, GroupLasso, Indices, Lasso, Norm
 from robuststat.regression.sparse.solver import SparseSolver, Sparsity

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from robuststat._core.arrays import Array
 from robuststat._core.text import listed
-from robuststat.summary.arrays import Array
 
 
 def is_from(x: Any, library: str, *kinds: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from robuststat.summary.arrays import Array
+from robuststat._core.arrays import Array
 from robuststat.summary.frames.base import Frame, is_from
 
 LONG_TEXT = 50_000  # rows from which grouping text through Arrow pays for importing it

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from robuststat.summary.arrays import NUMERIC_KINDS, Array, as_array
+from robuststat._core.arrays import NUMERIC_KINDS, Array, as_array
 from robuststat.summary.frames.base import Frame
 
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}

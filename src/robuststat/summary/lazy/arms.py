@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robuststat.summary.arrays import Array
+from robuststat._core.arrays import Array
 from robuststat.summary.comparison import contrast, count_used, find_control, within_common_bounds
 from robuststat.summary.driver import COUNTS, Fields, Request
 from robuststat.summary.lazy.pieces import look_up

@@ -9,7 +9,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from robuststat.summary.arrays import Array, Axis, as_array, as_axes, as_weights
+from robuststat._core.arrays import Array, as_array
+from robuststat.summary.arrays import Axis, as_axes, as_weights
 from robuststat.summary.driver import Fields
 from robuststat.summary.labels import Labels
 from robuststat.summary.layouts import ArrayLayout

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robuststat.summary.arrays import Array
+from robuststat._core.arrays import Array
 
 MANTISSA_BITS = 7  # a cell is at most 1/128 as wide as its distance from the centre
 SUBDIVISIONS = 4096  # of a window with too many values to list

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from robuststat.summary.arrays import Array
+from robuststat._core.arrays import Array
 from robuststat.summary.rules import ImpactClipping, MadRemoval, Rule, Winsorize
 
 # As in _core/impact.pyx.

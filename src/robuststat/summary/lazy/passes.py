@@ -10,9 +10,9 @@ import numpy as np
 
 from robuststat._core import rules as kernel
 from robuststat._core import verdicts
+from robuststat._core.arrays import Array, as_array
 from robuststat._core.caller import warn
 from robuststat._core.streams import Sketches
-from robuststat.summary.arrays import Array, as_array
 from robuststat.summary.driver import COUNTS, Fields
 from robuststat.summary.lazy.cells import Cells
 from robuststat.summary.lazy.doubts import Doubts, Ranks

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from robuststat._core import rules as kernel
-from robuststat.summary.arrays import Array
+from robuststat._core.arrays import Array
 from robuststat.summary.driver import NanPolicy, Request
 from robuststat.summary.keys import find_groups
 from robuststat.summary.rules import Rule, compile_rule, is_compiled

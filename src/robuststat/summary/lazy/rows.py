@@ -9,8 +9,9 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
+from robuststat._core.arrays import Array
 from robuststat._core.laziness import is_lazy
-from robuststat.summary.arrays import Array, Axis, as_weights
+from robuststat.summary.arrays import Axis, as_weights
 from robuststat.summary.dispatch import lay_out
 from robuststat.summary.driver import Fields
 from robuststat.summary.grouped import GroupLayout

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 import robuststat as rs
-from benchmarks.harness import Case, Row, Settings, race
-from benchmarks.summary import WHOLE, against
+from benchmarks.harness import Case, Row, Settings, contest, race
+from benchmarks.summary import WHOLE
 
 PACKAGES = ["robuststat", "pandas", "polars"]
 STREAM_BUDGET = 10.0  # ns a value: 100 million values a second
@@ -38,7 +38,7 @@ def _groups(count: int, kind: str, settings: Settings, label: str) -> list[Row]:
         "pandas, mean + std": (lambda: table.groupby("key")["x"].agg(["mean", "std"]), 1),
     }
     ours = partial(rs.describe, frame if kind.endswith("Polars") else table, by="key")
-    return against(label, ours, peers, len(x), settings)
+    return contest(label, ours, peers, settings, values=len(x))
 
 
 def _compare(settings: Settings, label: str) -> list[Row]:
@@ -47,7 +47,7 @@ def _compare(settings: Settings, label: str) -> list[Row]:
     x = WHOLE.sample(settings)
     arm = np.random.default_rng(1).integers(2, size=len(x))
     peers = {"scipy ttest_ind": (lambda: ttest_ind(x[arm == 1], x[arm == 0], equal_var=False), None)}
-    return against(label, partial(rs.compare, x, by=arm, control=0), peers, len(x), settings)
+    return contest(label, partial(rs.compare, x, by=arm, control=0), peers, settings, values=len(x))
 
 
 def _feed(x: np.ndarray, chunk: int) -> object:
@@ -67,7 +67,7 @@ def _stream(kind: str, chunk: int, settings: Settings, label: str) -> list[Row]:
         x += np.linspace(0, 900, len(x))
     cost = 1e9 * race({"ours": partial(_feed, x, chunk)}, settings)["ours"] / len(x)
     target = 1 if chunk >= 100_000 else None
-    return [Row(label, "ns/value", cost, cost, "100 million a second", STREAM_BUDGET, target)]
+    return [Row(label, "ns/value", cost, None, "100 million a second", STREAM_BUDGET, target)]
 
 
 def cases(settings: Settings) -> Iterator[Case]:

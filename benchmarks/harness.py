@@ -8,14 +8,21 @@ import re
 import statistics
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 STATISTICS = {"best": min, "median": statistics.median}
 SHORTEST_SAMPLE = 0.02  # seconds; quicker calls are looped, so that the clock's own cost vanishes
+PATIENCE = 5.0  # seconds; a contestant that has taken this long has no more turns
+SIZES = {"small": 0.01, "usual": 1.0, "tenfold": 10.0}
+USUAL, NOT_SMALL, NOT_TENFOLD = ("usual",), ("usual", "tenfold"), ("small", "usual")
+
+Call = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class Row:
     case: str
     unit: str
     ours: float
-    ours_one_worker: float
+    ours_one_worker: float | None
     peer: str
     theirs: float
     target: float | None = None
@@ -45,6 +52,11 @@ class Row:
         return self.theirs / self.ours if self.ours > 0 else math.inf
 
     @property
+    def margin(self) -> float:
+        """The ratio over its target, or over 1."""
+        return self.ratio / (self.target or 1)
+
+    @property
     def missed(self) -> bool:
         """Whether the ratio falls short of a target."""
         return self.target is not None and self.ratio < self.target
@@ -52,10 +64,14 @@ class Row:
 
 @dataclass(frozen=True)
 class Case:
-    """A measurement named "group/label". `run` receives the label and makes its own input."""
+    """A measurement named "group/label". `run` receives the label and makes its own input.
+
+    `sizes` leaves out those at which it means nothing, or at which a peer would take many minutes.
+    """
 
     name: str
     run: Callable[[str], Iterable[Row]]
+    sizes: tuple[str, ...] = tuple(SIZES)
 
 
 def _seconds(call: Callable[[], object], loops: int) -> float:
@@ -67,14 +83,40 @@ def _seconds(call: Callable[[], object], loops: int) -> float:
 
 def race(calls: Mapping[str, Callable[[], object]], settings: Settings) -> dict[str, float]:
     """Seconds a call for each contestant. They take turns, so a busy spell slows them all alike."""
-    loops = {}
+    loops, times = {}, {}
     for name, call in calls.items():
         once = _seconds(call, 1)  # also warms caches and lazy imports
+        times[name] = [once] if once > PATIENCE else []
         loops[name] = 1 if once > 1 else math.ceil(SHORTEST_SAMPLE / _seconds(call, 1))
-    rounds = [
-        {name: _seconds(call, loops[name]) for name, call in calls.items()} for _ in range(settings.repeats)
+    for _ in range(settings.repeats):
+        for name, call in calls.items():
+            if sum(times[name]) < PATIENCE:
+                times[name].append(_seconds(call, loops[name]))
+    return {name: STATISTICS[settings.statistic](times[name]) for name in calls}
+
+
+def contest(
+    label: str,
+    ours: Callable[..., object],
+    peers: Mapping[str, tuple[Call, float | None]],
+    settings: Settings,
+    *,
+    values: int | None = None,
+    threaded: bool = True,
+) -> list[Row]:
+    """Race a function of ours against peers, each with its target: in ms, or in ns for each of `values`.
+
+    A threaded function is also timed with ``workers=1``.
+    """
+    calls = {"ours": ours} | ({"one worker": partial(ours, workers=1)} if threaded else {})
+    with warnings.catch_warnings(action="ignore"):
+        seconds = race(calls | {name: call for name, (call, _) in peers.items()}, settings)
+    unit, factor = ("ms", 1e3) if values is None else ("ns/value", 1e9 / values)
+    cost = {name: factor * taken for name, taken in seconds.items()}
+    return [
+        Row(label, unit, cost["ours"], cost.get("one worker"), name, cost[name], target)
+        for name, (_, target) in peers.items()
     ]
-    return {name: STATISTICS[settings.statistic]([times[name] for times in rounds]) for name in calls}
 
 
 def resident_bytes(field: str) -> int:

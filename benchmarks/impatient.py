@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import robuststat as rs
-from benchmarks.harness import Case, Row, Settings, extra_memory, race
+from benchmarks.harness import NOT_SMALL, Case, Row, Settings, contest, extra_memory
 
 PACKAGES = ["scikit-learn"]
 ALPHAS = np.logspace(-6, 6, 30)
@@ -42,14 +42,14 @@ def _speed(noise: float, outliers: float, settings: Settings, label: str) -> Ite
 
     X, y = _sample(3000, noise, settings)
     y[: round(outliers * len(y))] += 100 * y.std()
-    times = race({"ours": partial(_fit, (X, y)), "RidgeCV": partial(RidgeCV(ALPHAS).fit, X, y)}, settings)
-    yield Row(label, "ms", 1000 * times["ours"], 1000 * times["ours"], "RidgeCV", 1000 * times["RidgeCV"], 10)
+    peers = {"RidgeCV": (partial(RidgeCV(ALPHAS).fit, X, y), 10)}
+    yield from contest(label, partial(_fit, (X, y)), peers, settings, threaded=False)
 
 
 def _memory(settings: Settings, label: str) -> Iterator[Row]:
     X, y = _sample(30_000, 0.5, settings)
     ours = extra_memory(_fit, (X, y), (X[:100], y[:100])) / 1e6
-    yield Row(label, "MB", ours, ours, "size of X", X.nbytes / 1e6, 2)
+    yield Row(label, "MB", ours, None, "size of X", X.nbytes / 1e6, 2)
 
 
 def cases(settings: Settings) -> Iterator[Case]:
@@ -58,7 +58,7 @@ def cases(settings: Settings) -> Iterator[Case]:
         yield Case(f"impatient/3,000 by 500, noise {noise}", partial(_speed, noise, 0, settings))
     yield Case("impatient/3,000 by 500, 5% outliers", partial(_speed, 0.5, 0.05, settings))
     if sys.platform == "linux":
-        yield Case("impatient memory/30,000 by 500", partial(_memory, settings))
+        yield Case("impatient memory/30,000 by 500", partial(_memory, settings), NOT_SMALL)
 
 
 def shortfall(features: str, seed: int) -> float:

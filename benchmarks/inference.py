@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import robuststat as rs
-from benchmarks.harness import STATISTICS, Case, Row, Settings, extra_memory, race
+from benchmarks.harness import STATISTICS, USUAL, Case, Row, Settings, extra_memory, race
 from benchmarks.rscript import find_rscript
 
 PACKAGES = ["robuststat", "numpy", "statsmodels", "formulaic", "pandas", "polars"]
@@ -119,6 +119,6 @@ def cases(settings: Settings) -> Iterator[Case]:
     yield Case("fit_many/against a loop in R", partial(_against_r, settings))
     yield Case("fit_many/against a loop in Python", partial(_against_statsmodels, settings))
     yield Case("fit_many/2% missing", partial(_with_missing, settings))
-    yield Case("fit_many/working memory, five times the responses", partial(_memory, settings))
+    yield Case("fit_many/working memory, five times the responses", partial(_memory, settings), USUAL)
     for library in ("pandas", "Polars"):
         yield Case(f"lm/formula on {library}", partial(_formula, settings, library))

@@ -10,7 +10,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 
 import robuststat as rs
-from benchmarks.harness import Case, Row, Settings, extra_memory, race
+from benchmarks.harness import NOT_TENFOLD, USUAL, Case, Row, Settings, contest, extra_memory, race
 
 PACKAGES = ["scikit-learn"]
 MEMORY_LIMIT = 2000.0  # MB at 200,000 rows
@@ -18,7 +18,7 @@ MEMORY_LIMIT = 2000.0  # MB at 200,000 rows
 
 def _sample(rows: int, columns: int, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
-    X = rng.uniform(-3, 3, (max(round(rows * min(settings.scale, 2)), 50), columns))
+    X = rng.uniform(-3, 3, (max(round(rows * settings.scale), 50), columns))
     y = np.sin(X).sum(axis=1) + rng.normal(0, 0.1, len(X))
     bad = rng.random(len(X)) < 0.05
     y[bad] += rng.uniform(10, 100, bad.sum())
@@ -33,8 +33,8 @@ def _against_grid_search(columns: int, settings: Settings, label: str) -> Iterat
     data = _sample(2000, columns, settings)
     grid = {"alpha": np.logspace(-4, 1, 10), "gamma": np.array([0.1, 1, 10]) / columns}
     search = GridSearchCV(KernelRidge(kernel="rbf"), grid, cv=5)
-    times = race({"ours": partial(_fit, data), "theirs": partial(search.fit, *data)}, settings)
-    yield Row(label, "s", times["ours"], times["ours"], "GridSearchCV(KernelRidge)", times["theirs"], 2)
+    peers = {"GridSearchCV(KernelRidge)": (partial(search.fit, *data), 2)}
+    yield from contest(label, partial(_fit, data), peers, settings, threaded=False)
 
 
 def _updates(settings: Settings, label: str) -> Iterator[Row]:
@@ -50,19 +50,20 @@ def _updates(settings: Settings, label: str) -> Iterator[Row]:
 
     times = race({"ours": slide, "theirs": refit}, settings)
     each = 1e3 * times["ours"] / 2
-    yield Row(label, "ms", each, each, "refit with tuning and weights fixed", 1e3 * times["theirs"], 20)
+    yield Row(label, "ms", each, None, "refit with tuning and weights fixed", 1e3 * times["theirs"], 20)
 
 
 def _memory(settings: Settings, label: str) -> Iterator[Row]:
     X, y = _sample(200_000, 5, settings)
     ours = extra_memory(_fit, (X, y), (X[:50], y[:50])) / 1e6
-    yield Row(label, "MB", ours, ours, "2 GB", MEMORY_LIMIT, 1)
+    yield Row(label, "MB", ours, None, "2 GB", MEMORY_LIMIT, 1)
 
 
 def cases(settings: Settings) -> Iterator[Case]:
     """Every case of this suite."""
     for columns in (1, 10):
-        yield Case(f"kernel ridge/2,000 by {columns}", partial(_against_grid_search, columns, settings))
-    yield Case("kernel ridge updates/one point of 4,000", partial(_updates, settings))
+        run = partial(_against_grid_search, columns, settings)
+        yield Case(f"kernel ridge/2,000 by {columns}", run, NOT_TENFOLD)
+    yield Case("kernel ridge updates/one point of 4,000", partial(_updates, settings), USUAL)
     if sys.platform == "linux":
-        yield Case("kernel ridge memory/200,000 by 5", partial(_memory, settings))
+        yield Case("kernel ridge memory/200,000 by 5", partial(_memory, settings), USUAL)

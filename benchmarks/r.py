@@ -10,7 +10,7 @@ from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.harness import STATISTICS, Case, Row, Settings
+from benchmarks.harness import SIZES, STATISTICS, USUAL, Case, Row, Settings
 from benchmarks.rscript import find_rscript
 from robuststat.r.launcher import package_sources
 
@@ -26,6 +26,9 @@ RACES = {
     "rows20": ("rs_describe, rows of 20", "rowMads", 5),
     "rows100": ("rs_describe, rows of 100", "rowMads", 5),
     "rows1000": ("rs_describe, rows of 1,000", "rowMads", 5),
+    "groups": ("rs_describe, a million in 1,000 groups", "tapply, mean + sd", None),
+    "compare": ("rs_compare, a million in two arms", "t.test", None),
+    "ridge": ("rs_ridge, 20,000 x 8", "MASS::rlm", None),
     "lm4": ("rs_lm, 10,000 x 10", "lmrob", 10),
     "lm5": ("rs_lm, 100,000 x 10", "lmrob", 10),
     "many": ("rs_fit_many, 1,000 of 100 x 3", "a loop over rlm", 10),
@@ -69,7 +72,7 @@ def _start(rscript: str, transport: str, settings: Settings, label: str) -> list
         _run(rscript, transport, "-e", "library(robuststat); rs_mean(1:9)")
         seconds.append(time.perf_counter() - start)
     taken = STATISTICS[settings.statistic](seconds)
-    return [Row(label, "s", taken, taken, f"a limit of {START_LIMIT} s", START_LIMIT, 1)]
+    return [Row(label, "s", taken, None, f"a limit of {START_LIMIT} s", START_LIMIT, 1)]
 
 
 def cases(settings: Settings) -> Iterator[Case]:
@@ -80,6 +83,8 @@ def cases(settings: Settings) -> Iterator[Case]:
         return
     for transport in ("rpy2", "reticulate"):
         group = f"R over {transport}"
-        yield Case(f"{group}/start-up and a first rs_mean", partial(_start, rscript, transport, settings))
+        start = partial(_start, rscript, transport, settings)
+        yield Case(f"{group}/start-up and a first rs_mean", start, USUAL)
         for case, (label, _, _) in RACES.items():
-            yield Case(f"{group}/{label}", partial(_race, rscript, transport, case, settings))
+            sizes = USUAL if case in ("small", "lm5") else tuple(SIZES)
+            yield Case(f"{group}/{label}", partial(_race, rscript, transport, case, settings), sizes)

@@ -33,6 +33,16 @@ if (case == "small") {
   data$y <- rowSums(data) + dirty(n)
   ours <- function(...) rs_lm(y ~ ., data, ...)
   peer <- timer(function() robustbase::lmrob(y ~ ., data))
+} else if (case %in% c("groups", "compare")) {
+  x <- dirty(max(4000, 1e6 * scale))
+  key <- rep_len(sample(if (case == "groups") 1000 else 2), length(x))
+  ours <- if (case == "groups") function(...) rs_describe(x, by = key, ...) else function(...) rs_compare(x, key, 1, ...)
+  peer <- timer(function() if (case == "groups") c(tapply(x, key, mean), tapply(x, key, sd)) else t.test(x ~ key))
+} else if (case == "ridge") {
+  x <- matrix(rt(8 * max(200, 2e4 * scale), 5), ncol = 8)
+  y <- rowSums(x) + dirty(nrow(x))
+  ours <- function(...) rs_ridge(x, y, ...)
+  peer <- timer(function() MASS::rlm(cbind(1, x), y))
 } else if (case == "many") {
   x <- matrix(rnorm(300), 100)
   y <- rowSums(x) + matrix(dirty(100 * ceiling(1000 * scale)), 100)

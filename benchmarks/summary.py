@@ -1,6 +1,6 @@
 """Speed and memory of the batch summaries, on ten million values with 1% gross outliers."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 import robuststat as rs
-from benchmarks.harness import Case, Row, Settings, extra_memory, race
+from benchmarks.harness import NOT_SMALL, USUAL, Call, Case, Row, Settings, contest, extra_memory
 
 PACKAGES = ["robuststat", "numpy", "reducers", "astropy", "pandas", "polars"]
 USUAL_SIZE = 10_000_000
 CENTRE, SPREAD = 1000.0, 30.0  # leaves room in uint16 for outliers 100 to 1,000 spreads out
 OUTLIER_RATE = 0.01
 FRAME_COLUMNS = 10
-
-Call = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -70,24 +68,6 @@ def _sigclip(x: np.ndarray, axis: int, **options: str) -> Call:
     return partial(combine, np.ascontiguousarray(np.moveaxis(x, axis, 0)), combine="mean", **options)
 
 
-def against(
-    label: str,
-    ours: Callable[..., object],
-    peers: Mapping[str, tuple[Call, float | None]],
-    size: int,
-    settings: Settings,
-) -> list[Row]:
-    """Race one function of ours against peers, each with its target ratio."""
-    calls = {"ours": ours, "one worker": partial(ours, workers=1)} | {
-        name: call for name, (call, _) in peers.items()
-    }
-    cost = {name: 1e9 * seconds / size for name, seconds in race(calls, settings).items()}
-    return [
-        Row(label, "ns/value", cost["ours"], cost["one worker"], name, cost[name], target)
-        for name, (_, target) in peers.items()
-    ]
-
-
 def _describe(layout: Layout, settings: Settings, label: str) -> list[Row]:
     from astropy.stats import sigma_clipped_stats
 
@@ -98,25 +78,25 @@ def _describe(layout: Layout, settings: Settings, label: str) -> list[Row]:
         "astropy": (partial(sigma_clipped_stats, x, axis=axis), 10),
         "np.mean + np.std": (partial(_mean_and_std, x, axis), None),
     }
-    return against(label, partial(rs.describe, x, axis), peers, x.size, settings)
+    return contest(label, partial(rs.describe, x, axis), peers, settings, values=x.size)
 
 
-def _ordinary(length: int, axis: int, dtype: str, settings: Settings, label: str) -> list[Row]:
+def _ordinary(length: int | None, axis: int, dtype: str, settings: Settings, label: str) -> list[Row]:
     """Race NumPy's unguarded answer, on skewed data with a sentinel, which no other case uses."""
-    size = max(round(USUAL_SIZE * settings.scale) // length, 1) * length
-    size = min(size, round(10 * USUAL_SIZE * settings.scale))
+    size = round(USUAL_SIZE * settings.scale)
+    size = max(size // length, 1) * length if length else size
     x = np.random.default_rng(2).standard_gamma(9, size, np.dtype(dtype))
     x[:: round(1 / OUTLIER_RATE) + 1] = -999
-    if length < size:
+    if length:
         x = x.reshape((length, -1) if axis == 0 else (-1, length))
     peers = {"np.mean + np.std": (partial(_mean_and_std, x, axis), 1)}
-    return against(label, partial(rs.describe, x, axis), peers, x.size, settings)
+    return contest(label, partial(rs.describe, x, axis), peers, settings, values=x.size)
 
 
 def _mad_rule(layout: Layout, settings: Settings, label: str) -> list[Row]:
     x, axis = layout.sample(settings), layout.axis
     peers = {'reducers, stdfunc="mad"': (_sigclip(x, axis, stdfunc="mad"), 3)}
-    return against(label, partial(rs.describe, x, axis, rule="mad"), peers, x.size, settings)
+    return contest(label, partial(rs.describe, x, axis, rule="mad"), peers, settings, values=x.size)
 
 
 def _median(layout: Layout, settings: Settings, label: str) -> list[Row]:
@@ -124,7 +104,7 @@ def _median(layout: Layout, settings: Settings, label: str) -> list[Row]:
 
     x, axis = layout.sample(settings), layout.axis
     peers = {"reducers.nanmedian": (partial(reducers.nanmedian, x, axis if x.ndim > 1 else None), 2)}
-    return against(label, partial(rs.median, x, axis), peers, x.size, settings)
+    return contest(label, partial(rs.median, x, axis), peers, settings, values=x.size)
 
 
 AWKWARD: dict[str, Callable[[np.ndarray, Layout, Settings], np.ndarray]] = {
@@ -142,14 +122,14 @@ def _no_cliff(kind: str, layout: Layout, settings: Settings, label: str) -> list
     plain = layout.sample(settings)
     x = AWKWARD[kind](plain, layout, settings)
     peers = {"ours on plain float64": (partial(rs.describe, plain, layout.axis), 0.5)}
-    return against(label, partial(rs.describe, x, layout.axis), peers, x.size, settings)
+    return contest(label, partial(rs.describe, x, layout.axis), peers, settings, values=x.size)
 
 
 def _small(function: Callable[..., object], settings: Settings, label: str) -> list[Row]:
     x = WHOLE.sample(Settings(scale=100 / USUAL_SIZE))
     x[50] = CENTRE + 500 * SPREAD
     peers = {"np.mean + np.std": (lambda: (np.mean(x), np.std(x)), 1)}
-    return against(label, partial(function, x), peers, x.size, settings)
+    return contest(label, partial(function, x), peers, settings, values=x.size)
 
 
 def _as_frame(library: str, columns: np.ndarray) -> Any:
@@ -176,7 +156,7 @@ def _frame(library: str, settings: Settings, label: str) -> list[Row]:
         "ours on the bare array": (partial(rs.describe, x, -1), 0.5),
         f"{library} mean + std": (lambda: (frame.mean(), frame.std()), None),
     }
-    return against(label, partial(rs.describe, frame), peers, x.size, settings)
+    return contest(label, partial(rs.describe, frame), peers, settings, values=x.size)
 
 
 def _memory_row(label: str, call: Callable[..., object], x: np.ndarray) -> list[Row]:
@@ -197,24 +177,32 @@ def _frame_memory(library: str, settings: Settings, label: str) -> list[Row]:
     return _memory_row(label, partial(_describe_as_frame, library), _columns(settings))
 
 
+def _worst_layout(run: Callable[..., list[Row]], kind: str, settings: Settings, label: str) -> list[Row]:
+    rows = [row for layout in LAYOUTS.values() for row in run(kind, layout, settings, label)]
+    return [min(rows, key=lambda row: row.margin)]
+
+
 def cases(settings: Settings) -> Iterator[Case]:
     """Every case. Peers are imported inside them, which keeps the memory cases' processes small."""
     for name, layout in LAYOUTS.items():
         yield Case(f"describe/{name}", partial(_describe, layout, settings))
         yield Case(f"mad rule/{name}", partial(_mad_rule, layout, settings))
         yield Case(f"median/{name}", partial(_median, layout, settings))
-        for kind in AWKWARD:
-            yield Case(f"awkward data/{kind}, {name}", partial(_no_cliff, kind, layout, settings))
-        for dtype in ("float64", "float32", "uint16"):
-            yield Case(f"memory/{dtype}, {name}", partial(_memory, dtype, layout, settings))
+    for kind in AWKWARD:
+        yield Case(f"awkward data/{kind}, worst layout", partial(_worst_layout, _no_cliff, kind, settings))
+    for dtype in ("float64", "float32", "uint16"):
+        yield Case(
+            f"memory/{dtype}, worst layout", partial(_worst_layout, _memory, dtype, settings), NOT_SMALL
+        )
     for name in ("describe", "mean", "std"):
-        yield Case(f"small calls/{name} of 100 values", partial(_small, getattr(rs, name), settings))
+        yield Case(f"small calls/{name} of 100 values", partial(_small, getattr(rs, name), settings), USUAL)
     for library in ("pandas", "polars"):
         name = f"{library}, {FRAME_COLUMNS} columns"
         yield Case(f"data frames/{name}", partial(_frame, library, settings))
-        yield Case(f"memory/{name}", partial(_frame_memory, library, settings))
+        yield Case(f"memory/{name}", partial(_frame_memory, library, settings), NOT_SMALL)
     for dtype in ("float64", "float32"):
-        for length in (5, 50, 500, 50_000, 100_000_000):
-            for axis in (0, -1) if length < USUAL_SIZE else (-1,):
+        for length in (5, 50, 500, 50_000):
+            for axis in (0, -1):
                 name = f"against NumPy/{dtype}, slices of {length:,}, axis {axis}"
                 yield Case(name, partial(_ordinary, length, axis, dtype, settings))
+        yield Case(f"against NumPy/{dtype}, one slice", partial(_ordinary, None, -1, dtype, settings))

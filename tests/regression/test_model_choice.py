@@ -106,6 +106,20 @@ def test_pruning_matches_cost_complexity_pruning(alpha):
     assert_allclose(model.criteria_, model.risks_ + alpha * model.complexities_)
 
 
+@pytest.mark.parametrize("tree", [DecisionTreeRegressor(), DecisionTreeClassifier(class_weight="balanced")])
+def test_subtrees_from_one_fit_match_a_refit_of_each(tree):
+    rng = np.random.default_rng(3)
+    X, weights = rng.normal(size=(300, 3)), rng.exponential(size=300)
+    y = np.sin(2 * X[:, 0]) + rng.normal(0, 0.5, 300)
+    y = np.digitize(y, [-0.5, 0.5]) if is_classifier(tree) else y
+    once = rs.StructuralRiskMinimizer(tree, max_subtrees=12).fit(X, y, weights)
+    each = rs.StructuralRiskMinimizer(tree, max_subtrees=12, complexity=lambda fit: fit.get_n_leaves())
+    each.fit(X, y, weights)
+    for name in ("complexities_", "risks_", "cv_errors_"):
+        assert_allclose(getattr(once, name), getattr(each, name), atol=1e-12)
+    assert_array_equal(once.predict(X), each.predict(X))
+
+
 def test_a_tuned_classifier_prunes_the_noise_away():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])

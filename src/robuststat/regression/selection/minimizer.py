@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from robuststat._core.arrays import as_floats
 from robuststat.regression.batch import Floats
 from robuststat.regression.inputs import as_precision, auto_or_number, check_count, check_finite
+from robuststat.regression.selection.pruning import Subtree, subtrees
 from robuststat.regression.selection.risk import (
     best_model,
     deciding_strengths,
@@ -154,6 +155,12 @@ class StructuralRiskMinimizer(Stateful, MetaEstimatorMixin, BaseEstimator):
             alphas = alphas[np.maximum(ranks, np.arange(most))]
         return [clone(tree).set_params(ccp_alpha=float(alpha)) for alpha in alphas]
 
+    def _fit_each(self, models: list[Any], X: Any, y: Any, weights: Floats | None) -> list[Any]:
+        if isinstance(self.models, list | tuple) or callable(self.complexity):  # which may want a real tree
+            return [_fitted(model, X, y, weights) for model in models]
+        whole = _fitted(clone(models[0]).set_params(ccp_alpha=0.0), X, y, weights)
+        return subtrees(whole, np.array([model.ccp_alpha for model in models]))
+
     def _risks(self, models: list[Any], X: Any, y: Any, weights: Floats | None) -> Floats:
         default = LOSSES["zero_one" if is_classifier(self) else "squared"]
         loss, risks = named_function("loss", self.loss, {"auto": default} | LOSSES), []
@@ -195,7 +202,7 @@ class StructuralRiskMinimizer(Stateful, MetaEstimatorMixin, BaseEstimator):
             )
             mass = [len(part[1]) if part[2] is None else part[2].sum() for part in (train, test)]
             if all(mass):
-                fits = [_fitted(model, *train) for model in models]
+                fits = self._fit_each(models, *train)
                 risks, prices = (
                     self._risks(fits, *train),
                     prices_of(self._complexities(fits), len(train[1]), self.penalty),
@@ -222,7 +229,7 @@ class StructuralRiskMinimizer(Stateful, MetaEstimatorMixin, BaseEstimator):
             check_finite("y", y)
         weights = as_precision("sample_weight", sample_weight, len(y))
         models = self._nested(X, y, weights)
-        fits = [_fitted(model, X, y, weights) for model in models]
+        fits = self._fit_each(models, X, y, weights)
         risks, complexities = self._risks(fits, X, y, weights), self._complexities(fits)
         prices = prices_of(complexities, len(y), self.penalty)
         alphas = errors = np.empty(0)
@@ -235,7 +242,9 @@ class StructuralRiskMinimizer(Stateful, MetaEstimatorMixin, BaseEstimator):
         self.alphas_, self.cv_errors_ = alphas, errors
         self.criteria_ = structural_risk(risks, complexities, len(y), alpha=alpha, penalty=self.penalty)
         self.best_index_ = best_model(risks, prices, alpha)
-        self.best_estimator_ = fits[self.best_index_]
+        best = fits[self.best_index_]
+        refits = isinstance(best, Subtree)
+        self.best_estimator_ = _fitted(models[self.best_index_], X, y, weights) if refits else best
         for name in SHARED:
             self.__dict__.pop(name, None)
             if hasattr(self.best_estimator_, name):

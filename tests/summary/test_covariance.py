@@ -23,6 +23,14 @@ def test_offsets_scales_and_rejected_rows_do_no_harm():
     assert_allclose(rs.corr(dirty, weights=np.r_[0, np.ones(50)]), np.corrcoef(X.T), atol=1e-6)
 
 
+def test_many_rows_with_a_misleading_first_one():
+    rng = np.random.default_rng(1)
+    X, weights = rng.normal(size=(40_000, 5)) @ rng.normal(size=(5, 5)), rng.exponential(size=40_000)
+    assert_allclose(rs.cov(X, weights=weights), np.cov(X.T, aweights=weights), rtol=1e-11)
+    X[0], weights[0] = 1e9, 0
+    assert_allclose(rs.cov(X, weights=weights), np.cov(X[1:].T, aweights=weights[1:]), rtol=1e-11)
+
+
 def test_missing_values_are_omitted_pair_by_pair():
     frame = pd.DataFrame(HOLES, columns=["a", "b", "a"])
     pd.testing.assert_frame_equal(rs.cov(frame.assign(text="t")), frame.cov())

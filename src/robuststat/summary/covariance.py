@@ -9,7 +9,7 @@ import numpy as np
 from robuststat._core.arguments import check_choice, check_number
 from robuststat._core.arrays import Array, as_array
 from robuststat._core.caller import warn
-from robuststat._core.correlation import unit_columns
+from robuststat._core.correlation import plain_correlations, unit_columns
 from robuststat.summary.arrays import as_weights
 from robuststat.summary.driver import NAN_POLICIES, NanPolicy
 from robuststat.summary.frames import PandasFrame, as_frame
@@ -96,6 +96,20 @@ def _matrix(X: Array, mask: Array | None, weights: Any, ddof: float | None, nan_
     if width > MAX_COLUMNS:
         raise ValueError(f"X has {width:,} columns; the limit is {MAX_COLUMNS:,}. Rows are observations.")
     weights = np.broadcast_to(1.0 if weights is None else as_weights(weights, (rows,), (0,)), rows)
+    if mask is None and (plain := plain_correlations(X, weights)) is not None:
+        result = _finish(*plain, None, weights, ddof)
+    else:
+        result = _pairwise(X, mask, weights, ddof, nan_policy)
+    if undefined := np.count_nonzero(np.isnan(result)) * (nan_policy != "propagate"):
+        causes = (
+            "too few rows or an infinity" if ddof is not None else "too few rows, an infinity or a constant"
+        )
+        warn(f"{undefined:,} of {result.size:,} entries are NaN, because of {causes}.", RuntimeWarning)
+    return result
+
+
+def _pairwise(X: Array, mask: Array | None, weights: Array, ddof: float | None, nan_policy: str) -> Array:
+    width = X.shape[1]
     present = np.broadcast_to((weights > 0)[:, None], X.shape) & (True if mask is None else ~mask)
     if nan_policy == "raise" and (nan := np.count_nonzero(np.isnan(X) & present)):
         raise ValueError(f"X contains {nan:,} NaN or null values, and nan_policy is 'raise'.")
@@ -111,26 +125,29 @@ def _matrix(X: Array, mask: Array | None, weights: Any, ddof: float | None, nan_
         if shared.any():
             block = _block(X, left, right, shared, ddof)
             result[np.ix_(left, right)], result[np.ix_(right, left)] = block, block.T
-    if undefined := np.count_nonzero(np.isnan(result)) * (nan_policy != "propagate"):
-        causes = (
-            "too few rows or an infinity" if ddof is not None else "too few rows, an infinity or a constant"
-        )
-        warn(f"{undefined:,} of {result.size:,} entries are NaN, because of {causes}.", RuntimeWarning)
     return result
 
 
 def _block(X: Array, left: list[int], right: list[int], weights: Array, ddof: float | None) -> Array:
     with np.errstate(invalid="ignore", over="ignore"):
         a, spread_a = unit_columns(X if len(left) == X.shape[1] else X[:, left], weights)
-        b, spread_b = (a, spread_a) if right is left else unit_columns(X[:, right], weights)
-        correlation = np.clip(a.T @ b, -1, 1)
-        if right is left:
-            np.fill_diagonal(correlation, 1)
-        if ddof is None:
-            return np.where(np.outer(spread_a > 0, spread_b > 0), correlation, np.nan)
-        share = weights / weights.sum()
-        # 1 - sum(share**2), without the cancellation where one row has nearly all the weight
-        divisor = 1 - ddof + ddof * 2 * (share[1:] @ np.cumsum(share[:-1]))
-        if divisor <= 1e-12 * (ddof - 1) or divisor <= 0:
-            return np.full_like(correlation, np.nan)
-        return correlation * np.outer(spread_a, spread_b) / divisor
+        b, spread_b = (a, None) if right is left else unit_columns(X[:, right], weights)
+        return _finish(a.T @ b, spread_a, spread_b, weights, ddof)
+
+
+def _finish(
+    correlation: Array, spread_a: Array, spread_b: Array | None, weights: Array, ddof: float | None
+) -> Array:
+    """Turn correlations into the result. Without `spread_b`, they are among one set of columns."""
+    correlation = np.clip(correlation, -1, 1)
+    if spread_b is None:
+        spread_b = spread_a
+        np.fill_diagonal(correlation, 1)
+    if ddof is None:
+        return np.where(np.outer(spread_a > 0, spread_b > 0), correlation, np.nan)
+    share = weights / weights.sum()
+    # 1 - sum(share**2), without the cancellation where one row has nearly all the weight
+    divisor = 1 - ddof + ddof * 2 * (share[1:] @ np.cumsum(share[:-1]))
+    if divisor <= 1e-12 * (ddof - 1) or divisor <= 0:
+        return np.full_like(correlation, np.nan)
+    return correlation * np.outer(spread_a, spread_b) / divisor

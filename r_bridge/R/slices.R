@@ -153,15 +153,24 @@ group_codes <- function(by, rows, name = "by") {
   keys <- if (is.list(by) && !inherits(by, "POSIXlt")) as.list(by) else list(group = by)
   if (!length(keys) || any(lengths(keys) != rows)) abort(name, " must have one key for each of the ", rows, " rows.")
   if (is.null(names(keys))) names(keys) <- paste0("group", seq_along(keys))
-  codes <- numeric(rows)
+  codes <- NULL
   for (key in keys) {
     if (inherits(key, "integer64")) key <- from_integer64_key(key)
     if (is.object(key)) key <- xtfrm(key)
-    codes <- codes * (rows + 1) + match(key, sort(unique(key), na.last = TRUE))
-    codes <- match(codes, sort(unique(codes)))
+    codes <- if (is.null(codes)) ranks(key) else ranks(codes * (rows + 1) + ranks(key))
   }
-  first <- match(seq_len(max(codes, 0L)), codes)
+  first <- integer(max(codes, 0L))
+  first[rev(codes)] <- rev(seq_len(rows))
   list(codes = codes, keys = new_frame(lapply(keys, function(key) unname(key[first]))))
+}
+
+# Each key's place among the distinct keys, with NA last. Integers in a short range are counted, not hashed.
+ranks <- function(key) {
+  if (is.integer(key) && length(key) && !anyNA(key) && as.double(max(key)) - min(key) < length(key)) {
+    key <- as.vector(key) - min(key) + 1L
+    return(cumsum(tabulate(key) > 0L)[key])
+  }
+  match(key, sort(unique(key), na.last = TRUE))
 }
 
 # Identifiers beyond 2^53 can share a double, so their bits break the ties.

@@ -91,8 +91,8 @@ def _harshness(X: Array, y: Array) -> Pairing:
 
 def _weights(X: Array, y: Array) -> Pairing:
     badness = np.abs(y)
-    ours = partial(rs.weights.get("exponential"), badness)
-    return ours, "np.exp", lambda: np.exp(-(badness**2))
+    ours = partial(rs.weights.get("rational"), badness)
+    return ours, "its formula in NumPy", lambda: 1 / (1 + badness**6)
 
 
 # The usual rows and columns, and what to race on them.

@@ -38,7 +38,9 @@ def raw_design(X, segments):
 
 
 @and_wider
-@pytest.mark.parametrize("layout", ["C", "F", "float32", "picked", "weighted", "strided", "indicator"])
+@pytest.mark.parametrize(
+    "layout", ["C", "F", "float32", "picked", "weighted", "strided", "indicator", "apart"]
+)
 def test_passes_over_a_design(rng, p, layout):
     n, count, intercept = SEGMENTS.total, SEGMENTS.count, layout != "F"
     X = np.asarray(rng.normal(size=(n, p)), "f4" if layout == "float32" else "f8", "C" if intercept else "F")
@@ -46,9 +48,10 @@ def test_passes_over_a_design(rng, p, layout):
     rows = rng.integers(n, size=n) if layout == "picked" else None
     root = rng.uniform(size=n) if layout == "weighted" else None
     centre, scale, q = rng.normal(size=(count, p)), rng.integers(4, size=(count, p)) / 2, p + intercept
+    given = tuple(column.copy() for column in X.T) if layout == "apart" else X
     indicator = rng.random((count, p)) < 0.3 if layout == "indicator" else None
     design, active = (
-        Design(X, SEGMENTS, rows, centre, scale, intercept, root, indicator),
+        Design(given, SEGMENTS, rows, centre, scale, intercept, root, indicator),
         np.arange(count) != 8,
     )
     y, w = rng.normal(size=n), rng.normal(size=n).clip(0)
@@ -72,6 +75,13 @@ def test_passes_over_a_design(rng, p, layout):
         assert np.allclose(norms[span], np.square(A).sum(1), rtol=1e-9)
         assert np.allclose(again[span], twins[2], rtol=1e-9)
         assert np.allclose([lone_moment[k], gradient[k]], [twins[1], weighted @ twins[2]], rtol=1e-9)
+
+
+def test_sums_over_a_few_picked_and_weighted_rows(rng):
+    X, rows, (y, root) = rng.normal(size=(500, 20)), rng.integers(500, size=9000), rng.random((2, 9000))
+    design = Design(X, Segments([9000], 2), rows, np.zeros(20), np.ones(20), False, root)
+    w, A = rng.random(9000) * (rng.random(9000) < 0.1), X[rows] * root[:, None]
+    assert_allclose(np.c_[sums(design, w, y)], A.T * w @ np.c_[A, y], atol=1e-10)
 
 
 def sums(design, weights, y):
@@ -224,13 +234,23 @@ def test_badness(rng):
     assert_allclose(reweighting.badness(SEGMENTS, r, v, d, surprise, influence, exempt, h, None), twin)
 
 
+def test_deleted_squares(rng):
+    y, (fitted, hat), far = rng.normal(size=50), rng.random((2, 4, 50)).mT, rng.random(50) < 0.2
+    errors = (y[:, None] - fitted) / (1 - hat) * np.where(far, np.sqrt(1 - hat[:, 0]), 1)[:, None]
+    twin = np.square(errors).sum(0), (1 - hat).sum(0)
+    assert_allclose(reweighting.deleted_squares(y, fitted, hat, far), twin)
+
+
 def test_pack_and_settle():
     segments, active, drift = Segments([2, 2, 3], 1), np.array([True, False, True]), np.zeros(3)
-    z = reweighting.pack(segments, np.array([1, 2, 3, 4, 5, np.nan, 7]), np.array([1.0, 2, 3]), active)
+    badness = np.array([1, 2, 3, 4, 5, np.nan, 7]), np.array([1.0, 2, 3])
+    z = reweighting.pack(segments, *badness, active)
     assert_array_equal(z, [1, 2, 15, 1e30, 21])
     weights, fixed = np.ones(7), np.r_[np.full(6, np.nan), 0.8]
     proposed = np.array([1, 1 - 1e-6, 0.5, 0.5, 0.5])
-    reweighting.settle(segments, z, proposed, fixed, np.full(7, 3.0), weights, 0.5, 1e-4, drift, active)
+    reweighting.settle(
+        segments, *badness, proposed, fixed, np.full(7, 3.0), weights, 0.5, 1e-4, drift, active
+    )
     assert_allclose(weights, [1, 1, 1, 1, 0.75, 0.5, 0.9])
     assert_array_equal([active, drift], [[False, False, True], [0, 0, 1.5]])
 
@@ -280,6 +300,11 @@ def test_growth_stops_at_the_first_gap(rng):
     changed = concentration.grow(segments, t, limits, 4, 0.5, keep, scale, None)
     assert_array_equal(keep, ~bad)
     assert_allclose(scale**2 * changed, [np.sum(t[span][~bad[span]] ** 2) for _, span in spans(segments)])
+
+
+def test_core_sizes():
+    rows, rank, shrink = np.array([100.0, 12, 8, 20]), np.array([5.0, 3, 3, 50]), np.arange(4) == 3
+    assert_array_equal(concentration.core_sizes(rows, rank, shrink, 5), [53, 8, 6, 16])
 
 
 def test_student_cut():

@@ -94,6 +94,18 @@ def test_lemma_3_the_closed_form(shape, diagonal):
     assert_allclose(plain(penalty=matrix, prior=prior).fit(X, y, v).coef_, expected)
 
 
+@pytest.mark.parametrize("rows", ["distinct", "repeated", "nearly repeated", "swamped by a column"])
+def test_more_columns_than_rows_lose_no_digits(rows):
+    X, y, _, _ = problem(80, 300)
+    if "repeated" in rows:
+        X[1] = X[0] + 1e-6 * X[1] * (rows != "repeated")
+    X[:, 0] *= 1e7 if "column" in rows else 1
+    stacked = np.linalg.qr(np.r_[np.c_[X, y], np.eye(300, 301) * 0.1], mode="r")
+    assert_allclose(
+        plain(0.01).fit(X, y).coef_, np.linalg.solve(stacked[:300, :300], stacked[:300, 300]), atol=1e-9
+    )
+
+
 def test_lemma_6_repeating_a_feature_divides_its_penalty():
     X, y, _, _ = problem()
     repeats = np.array([1, 2, 3, 1, 5])

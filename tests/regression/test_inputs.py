@@ -1,6 +1,7 @@
 """Forms of input, bad input, and fits that do not converge."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
@@ -102,3 +103,33 @@ def test_too_large_a_problem_is_refused(shape, penalty):
     X, y = np.broadcast_to(1.0, shape), np.broadcast_to(1.0, shape[0])
     with pytest.raises(ValueError, match="the limit is"):
         rs.StabilizedRidge(penalty=penalty).fit(X, y)
+
+
+@pytest.fixture(scope="module")
+def tall():
+    X, y, _ = dirty(20_000, 3)
+    columns = {"a": X[:, 0], "b": X[:, 1].astype("f4"), "c": X[:, 2], "count": np.arange(len(X)) % 3}
+    frame = pl.DataFrame(columns)
+    return pl.concat([frame[:7], frame[7:]], rechunk=False), y
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"cv": 3, "harshness": 0.25}, {"penalty": "relatedness"}, {"fit_intercept": False}],
+    ids=str,
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_tall_polars_frame_is_read_by_columns_to_the_same_effect(tall, options, weighted):
+    frame, y = tall
+    weights = np.arange(len(y)) % 4 if weighted else None
+    ours, twin = (rs.StabilizedRidge(**options).fit(X, y, weights) for X in (frame, frame.to_numpy()))
+    assert ours.coef_ == pytest.approx(twin.coef_, rel=1e-9, abs=1e-12)
+    assert list(ours.feature_names_in_) == frame.columns
+    assert ours.predict(frame) == pytest.approx(twin.predict(frame.to_numpy()))
+
+
+@pytest.mark.parametrize("column", ["c", "count"])
+def test_a_null_in_a_tall_polars_frame_is_named(tall, column):
+    frame = tall[0].with_columns(pl.when(pl.int_range(pl.len()) != 19).then(pl.col(column)).alias(column))
+    with pytest.raises(ValueError, match=f"NaN in column '{column}', first at row 19"):
+        rs.StabilizedRidge().fit(frame, tall[1])

@@ -76,7 +76,7 @@ def test_a_python_plugin_is_called_once_on_a_read_only_array():
         calls.append((len(z), z.flags.writeable, threading.get_ident()))
         return 1 / (1 + np.exp(z) - 1)
 
-    weights.resolve(spy).fill(Z, np.empty_like(Z), 4)
+    weights.resolve(spy).weigh(Z.copy(), 4)
     assert calls == [(len(Z), False, threading.get_ident())]
 
 

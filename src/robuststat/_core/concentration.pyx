@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, expm1, fabs, sqrt
+from libc.math cimport INFINITY, expm1, fabs, floor, sqrt
 from libc.string cimport memcmp, memcpy
 
 from robuststat._core.cholesky cimport factorize, substitute
@@ -244,17 +244,36 @@ def concentrate(Design design not None, y not None, eligible not None, starts no
     return core
 
 
+def core_sizes(rows not None, rank not None, shrink not None, double spare):
+    """About half the rows that the parameters leave over.
+
+    A core has `spare` rows more than parameters, up to three quarters of all. With shrinkage, 80% is enough.
+    """
+    cdef Py_ssize_t k, count = len(rows)
+    cdef const double* n = doubles(rows, count)
+    cdef const double* p = doubles(rank, count)
+    cdef const char* shrunk = flags(shrink, count)
+    sizes = np.empty(count)
+    cdef double* size = doubles(sizes, count)
+    for k in range(count):
+        size[k] = max(floor((n[k] + p[k] + 1) / 2), min(p[k] + spare, floor((3 * n[k] + 1) / 4)))
+        size[k] = min(size[k], floor(0.8 * n[k] + 0.5) if shrunk[k] else n[k])
+    return sizes
+
+
 cdef inline double widened(double z, double df, double cap) noexcept nogil:
     return min(sqrt(df * expm1(z * z / (df - 0.5))), cap)
 
 
-def student_cut(double z, const double[::1] df not None, const double[::1] cap not None):
+def student_cut(double z, df not None, cap=None):
     """The quantiles of Student's t with about the tail area of z normal sd (Wallace, 1959), up to a cap."""
-    out = np.empty(min(df.shape[0], cap.shape[0]))
-    cdef double[::1] cut = out
-    cdef Py_ssize_t k
-    for k in range(cut.shape[0]):
-        cut[k] = widened(z, max(df[k], 1), cap[k])
+    cdef Py_ssize_t k, count = len(df)
+    cdef const double* freedom = doubles(df, count)
+    cdef const double* most = doubles(cap, count)
+    out = np.empty(count)
+    cdef double* cut = doubles(out, count)
+    for k in range(count):
+        cut[k] = widened(z, max(freedom[k], 1), most[k] if most != NULL else INFINITY)
     return out
 
 
@@ -271,7 +290,7 @@ cdef int grow_step(void* context, const Part* part) noexcept nogil:
     cdef const Growth* g = <const Growth*>context
     cdef const double* t = g.t + part.start
     cdef const double* limits = g.limits + 5 * part.index
-    cdef double least = limits[0], dof = limits[1], share = limits[2], floor = limits[3], cap = limits[4]
+    cdef double least = limits[0], dof = limits[1], share = limits[2], lowest = limits[3], cap = limits[4]
     cdef double total = 0, near = (min(g.cut, cap) - g.margin) ** 2, scale = 0, cut = 0
     cdef Py_ssize_t i, changed = 0, taken = 0, n = part.size
     cdef double* u = reserve(part.scratch, n)
@@ -284,7 +303,7 @@ cdef int grow_step(void* context, const Part* part) noexcept nogil:
         total += u[taken] * u[taken]
         taken += 1
         if taken == n or (taken >= least and u[taken] * u[taken] * taken > near * total) or u[taken] == INFINITY:
-            scale = max(sqrt(total / taken), floor)
+            scale = max(sqrt(total / taken), lowest)
             cut = widened(g.cut, max(taken - dof, share * taken, 1), cap)
             if taken == n or u[taken] > (cut - g.margin) * scale:
                 break

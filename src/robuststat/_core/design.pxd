@@ -1,3 +1,5 @@
+cimport numpy as cnp
+
 from robuststat._core.matrix cimport Matrix
 from robuststat._core.segments cimport Part, Segments
 
@@ -8,7 +10,10 @@ cdef class Design:
     cdef readonly Py_ssize_t width
     cdef readonly object X, rows, centre, scale, root, indicator
     cdef readonly bint intercept
-    cdef object tiles, tile_offsets
+    cdef object offsets, tiles, tile_offsets
+
+    cdef Py_ssize_t locate(self, cnp.ndarray X) except -1
+    cdef Py_ssize_t locate_columns(self, tuple columns) except -1
 
 
 cdef int part_gram(

@@ -11,7 +11,7 @@ _Mask: TypeAlias = NDArray[np.bool_]
 NARROW_WIDTH: int
 
 class Design:
-    X: NDArray[Any]
+    X: Any
     segments: Segments
     rows: NDArray[np.intp] | None
     centre: _Floats
@@ -22,7 +22,7 @@ class Design:
     width: int
     def __init__(
         self,
-        X: NDArray[Any],
+        X: NDArray[Any] | tuple[_Floats, ...],
         segments: Segments,
         rows: NDArray[np.intp] | None,
         centre: _Floats,

@@ -10,7 +10,7 @@ cimport numpy as cnp
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
-from robuststat._core.matrix cimport NARROW, Pass, nanoseconds, raw_value
+from robuststat._core.matrix cimport NARROW, Pass, column_offset, nanoseconds, raw_value
 from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, aligned, crew_for, run
 from robuststat._core.segments cimport doubles, flags
 from robuststat._core.vector cimport PANEL_HEIGHT, ROW_BLOCK, ROW_GROUP, TILE_HEIGHT, loops
@@ -25,6 +25,7 @@ cdef enum:
     MAX_CHUNKS = 32  # partial sums of a long segment; fixed, so that threads do not change the result
     CHUNK_TILES = 16  # the fewest tiles in a chunk
     CHUNK_PANELS = 4  # the same for a wide design, without a Gram matrix
+    SCATTERED = 4  # a row picked out of a narrow design costs about as much as this many in a run
     KEPT_VALUES = 1 << 17  # a design this small for each segment is standardised once and kept
 
 cdef double LEAST_LEFT = 0.25  # of a sum of squares, after rows are taken out; less would have lost digits
@@ -39,17 +40,18 @@ cdef void fill_tile(const Matrix* a, const Part* part, Py_ssize_t first, Py_ssiz
     cdef Py_ssize_t i, j, height = padded(n), at = part.start + first, column = part.index * a.p
     cdef double* x = tile + (a.q - a.p) * height
     cdef const char* source = a.data + at * a.row_stride
-    cdef bint plain = a.rows == NULL and not a.single
+    cdef int size = 4 if a.single else 8
     for i in range(height if a.q > a.p else 0):
         tile[i] = i < n
-    if plain and a.row_stride == sizeof(double):
-        loops.standardize(
-            <const double*>source, n, a.p, a.column_stride // <Py_ssize_t>sizeof(double), a.centre + column,
-            a.scale + column, x,
-        )
+    if a.rows == NULL and a.row_stride == size == 8:
+        for j in range(a.p):
+            loops.standardize(
+                <const double*>(source + column_offset(a, j)), n, 1, 0, a.centre + column + j, a.scale + column + j,
+                x + j * height,
+            )
     else:
-        if plain and a.column_stride == sizeof(double):
-            loops.transpose(source, n, a.row_stride, a.p, x, height)
+        if a.rows == NULL and a.column_stride == size and a.p > 0:
+            loops.transpose_input(source, size, n, a.row_stride, a.p, x, height)
         else:
             for j in range(a.p):
                 for i in range(n if a.scale[column + j] != 0 else 0):
@@ -71,15 +73,48 @@ cdef inline const double* pad(const double* x, Py_ssize_t n, double* buffer) noe
     return buffer
 
 
-cdef inline const double* tile_weights(const Pass* job, Py_ssize_t first, Py_ssize_t n, double* buffer) noexcept nogil:
-    """What a tile's rows add to their weights in the sums, or NULL if none adds anything."""
-    cdef Py_ssize_t i, moved = 0
-    if job.before == NULL:
-        return pad(job.w + first, n, buffer)
-    for i in range(padded(n)):
-        buffer[i] = job.w[first + i] - job.before[first + i] if i < n else 0
-        moved += buffer[i] != 0
-    return buffer if moved else NULL
+cdef inline double added_weight(const Pass* job, Py_ssize_t i) noexcept nogil:
+    return job.w[i] - (job.before != NULL and job.before[i] != 0)
+
+
+cdef void add_scattered_rows(const Pass* job, Py_ssize_t chunk, double* tile) noexcept nogil:
+    """Add to a chunk's sums, from tiles of only those rows that add something."""
+    cdef Matrix some = job.a[0]
+    cdef Part part = Part(job.part.index, 0, 0, NULL, NULL)
+    cdef Py_ssize_t[<int>TILE_HEIGHT] rows
+    cdef double[<int>TILE_HEIGHT] root, w, y
+    cdef Py_ssize_t i, k, at, n = 0, q = some.q, first = chunk * job.chunk_rows
+    cdef Py_ssize_t stop = min(first + job.chunk_rows, job.part.size)
+    some.rows = rows
+    if job.a.root != NULL:
+        some.root = root
+    for i in range(first, stop):
+        if added_weight(job, i) != 0:
+            at = job.part.start + i
+            rows[n], root[n] = at if job.a.rows == NULL else job.a.rows[at], 1 if some.root == NULL else job.a.root[at]
+            w[n], y[n] = added_weight(job, i), job.y[i] if job.moment != NULL else 0
+            n += 1
+        if n == TILE_HEIGHT or (n and i == stop - 1):
+            for k in range(n, padded(n)):
+                w[k] = y[k] = 0
+            fill_tile(&some, &part, 0, n, tile)
+            loops.add_gram(
+                tile, padded(n), q, w, &y[0] if job.moment != NULL else NULL, job.gram + chunk * q * q,
+                shifted(job.moment, chunk * q),
+            )
+            n = 0
+
+
+cdef inline bint is_scattered(const Pass* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Whether so few of these rows add to the Gram matrix that it pays to pick them out."""
+    cdef Py_ssize_t i, present = 0
+    if job.gram == NULL or job.before != NULL or job.a.tiles != NULL:
+        return job.before != NULL
+    for i in range(first, stop):
+        present += job.w[i] != 0
+        if SCATTERED * present > stop - first:
+            return False
+    return True
 
 
 cdef int narrow_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogil:
@@ -89,16 +124,13 @@ cdef int narrow_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogi
     cdef double* y = aligned(memory)
     cdef double* buffer = y + 2 * TILE_HEIGHT
     cdef const double* tile = buffer
-    cdef const double* w = NULL
     cdef const double* labels = job.y if job.residuals == NULL else job.residuals
-    cdef Py_ssize_t i, n = 0, q = a.q, first = chunk * job.chunk_rows, stop = min(first + job.chunk_rows, job.part.size)
-    while first + n < stop:
-        first += n
+    cdef Py_ssize_t i, n, q = a.q, first = chunk * job.chunk_rows, stop = min(first + job.chunk_rows, job.part.size)
+    if is_scattered(job, first, stop):
+        add_scattered_rows(job, chunk, buffer)
+        return OK
+    while first < stop:
         n = min(<Py_ssize_t>TILE_HEIGHT, stop - first)
-        if job.w != NULL:
-            w = tile_weights(job, first, n, y + TILE_HEIGHT)
-            if w == NULL:
-                continue
         if a.tiles != NULL:
             tile = a.tiles + a.tile_offsets[job.part.index] + first * q
         else:
@@ -107,14 +139,16 @@ cdef int narrow_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogi
             loops.multiply(tile, padded(n), q, job.coef, y)
             for i in range(n):
                 job.residuals[first + i] = job.y[first + i] - y[i] if job.y != NULL else y[i]
-        if w != NULL:
+        if job.w != NULL:
             loops.add_gram(
-                tile, padded(n), q, w, pad(labels + first, n, y) if job.moment != NULL else NULL,
-                shifted(job.gram, chunk * q * q), shifted(job.moment, chunk * q),
+                tile, padded(n), q, pad(job.w + first, n, y + TILE_HEIGHT),
+                pad(labels + first, n, y) if job.moment != NULL else NULL, shifted(job.gram, chunk * q * q),
+                shifted(job.moment, chunk * q),
             )
         if job.leverage != NULL:
             loops.square_norms(tile, padded(n), q, job.factor, y)
             memcpy(job.leverage + first, y, n * sizeof(double))
+        first += n
     return OK
 
 
@@ -165,7 +199,7 @@ cdef int update_sums(Pass job, bint* done) noexcept nogil:
         present += job.w[i] != 0
         squares += job.w[i] * job.y[i] * job.y[i]
         if job.w[i] != job.before[i]:
-            moved += 1 if q > NARROW else TILE_HEIGHT
+            moved += 1 if q > NARROW else SCATTERED
             lost += job.before[i] * job.y[i] * job.y[i]
     if moved >= present or LEAST_LEFT * (squares + lost) > squares:
         return OK
@@ -263,32 +297,30 @@ cdef int keep_step(void* context, const Part* part) noexcept nogil:
 cdef class Design:
     """For each segment, the matrix ``root * [1, (X[rows] - centre) * scale]``.
 
-    centre, scale and indicator have a row for each segment. An indicator column is 1 where it would
-    not be 0. Entries are clamped to +-1e100, so that squares stay finite.
+    X is a matrix, or a tuple of float64 columns. centre, scale and indicator have a row for each segment. An
+    indicator column is 1 where it would not be 0.
+    Entries are clamped to +-1e100, so that squares stay finite.
     """
 
     def __cinit__(
-        self, cnp.ndarray X not None, Segments segments not None, rows, centre not None, scale not None,
+        self, X not None, Segments segments not None, rows, centre not None, scale not None,
         bint intercept, root=None, indicator=None, bint keep=True,
     ):
         cdef Matrix* a = &self.matrix
         cdef const Py_ssize_t[::1] picked
         cdef Py_ssize_t i, k
-        a.single = cnp.PyArray_TYPE(X) == cnp.NPY_FLOAT
-        if X.ndim != 2 or not cnp.PyArray_ISBEHAVED_RO(X) or not (a.single or cnp.PyArray_TYPE(X) == cnp.NPY_DOUBLE):
-            raise ValueError("X must be an aligned matrix of float64 or float32.")
-        if (X.shape[0] if rows is None else len(rows)) != segments.total:
+        cdef Py_ssize_t length = self.locate_columns(X) if type(X) is tuple else self.locate(X)
+        if (length if rows is None else len(rows)) != segments.total:
             raise ValueError("The rows and the segments differ in length.")
         if rows is not None and segments.total:
             picked = rows
             a.rows = &picked[0]
             for i in range(segments.total):
-                if not 0 <= a.rows[i] < X.shape[0]:
+                if not 0 <= a.rows[i] < length:
                     raise IndexError("A row is outside X.")
         self.X, self.segments, self.rows, self.centre, self.scale = X, segments, rows, centre, scale
-        self.intercept, self.root, self.indicator, self.width = intercept, root, indicator, X.shape[1] + intercept
-        a.data, a.row_stride, a.column_stride = cnp.PyArray_BYTES(X), X.strides[0], X.strides[1]
-        a.p, a.q = X.shape[1], self.width
+        self.intercept, self.root, self.indicator, self.width = intercept, root, indicator, a.p + intercept
+        a.q = self.width
         a.centre, a.scale = doubles(centre, segments.count * a.p), doubles(scale, segments.count * a.p)
         a.root, a.indicator = doubles(root, segments.total), flags(indicator, segments.count * a.p)
         if keep and a.q <= NARROW and segments.total * a.q <= KEPT_VALUES * min(segments.count, 32):
@@ -301,6 +333,24 @@ cdef class Design:
             self.tiles = np.empty(a.tile_offsets[segments.count] + 8)
             a.tiles = aligned(cnp.PyArray_DATA(self.tiles))
             segments.each(None, a.q, keep_step, a)
+
+    cdef Py_ssize_t locate(self, cnp.ndarray X) except -1:
+        cdef Matrix* a = &self.matrix
+        a.single = cnp.PyArray_TYPE(X) == cnp.NPY_FLOAT
+        if X.ndim != 2 or not cnp.PyArray_ISBEHAVED_RO(X) or not (a.single or cnp.PyArray_TYPE(X) == cnp.NPY_DOUBLE):
+            raise ValueError("X must be an aligned matrix of float64 or float32.")
+        a.data, a.row_stride, a.column_stride, a.p = cnp.PyArray_BYTES(X), X.strides[0], X.strides[1], X.shape[1]
+        return X.shape[0]
+
+    cdef Py_ssize_t locate_columns(self, tuple columns) except -1:
+        cdef Matrix* a = &self.matrix
+        if not columns or any([column is None for column in columns]):
+            raise ValueError("X must have columns.")
+        cdef Py_ssize_t length = len(columns[0])
+        a.data, a.row_stride, a.p = <char*>doubles(columns[0], length), sizeof(double), len(columns)
+        self.offsets = np.array([<char*>doubles(column, length) - a.data for column in columns], np.intp)
+        a.offsets = <Py_ssize_t*>cnp.PyArray_DATA(self.offsets)
+        return length
 
     def variant(self, centre, scale, intercept, root=None, indicator=None):
         """The same rows, standardised another way."""

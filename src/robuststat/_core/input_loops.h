@@ -53,8 +53,3 @@ static void NAME(transpose_input)(const char *data, int size, ptrdiff_t runs, pt
                                   double *out, ptrdiff_t step) {
     EACH_INPUT(NAME(transpose_case), size, data, runs, stride, n, out, step)
 }
-
-static void NAME(transpose)(const char *data, ptrdiff_t runs, ptrdiff_t stride, ptrdiff_t n, double *out,
-                            ptrdiff_t step) {
-    NAME(transpose_input)(data, sizeof(double), runs, stride, n, out, step);
-}

@@ -10,6 +10,7 @@ cdef enum:
 cdef struct Matrix:
     const char* data
     Py_ssize_t row_stride, column_stride
+    const Py_ssize_t* offsets  # of columns that lie apart, in place of their stride
     bint single  # float32
     Py_ssize_t p, q  # the columns of X, and of the design
     const Py_ssize_t* rows
@@ -38,10 +39,14 @@ cdef struct Pass:
     Py_ssize_t chunk_rows  # each chunk of rows has a gram and a moment of its own
 
 
+cdef inline Py_ssize_t column_offset(const Matrix* a, Py_ssize_t j) noexcept nogil:
+    return j * a.column_stride if a.offsets == NULL else a.offsets[j]
+
+
 cdef inline double raw_value(const Matrix* a, Py_ssize_t position, Py_ssize_t j) noexcept nogil:
     """X[rows[position], j]"""
     cdef Py_ssize_t row = position if a.rows == NULL else a.rows[position]
-    cdef const char* place = a.data + row * a.row_stride + j * a.column_stride
+    cdef const char* place = a.data + row * a.row_stride + column_offset(a, j)
     return (<const float*>place)[0] if a.single else (<const double*>place)[0]
 
 

@@ -167,14 +167,19 @@ ALWAYS_INLINE double NAME(row_value)(int single, const RowUnits *u, const char *
 #define EITHER_TYPE(function, ...) \
     if (units->single) NAME(function)(1, *units, __VA_ARGS__); else NAME(function)(0, *units, __VA_ARGS__);
 
-ALWAYS_INLINE void NAME(standardize_case)(int single, RowUnits u, const char *row, double weight, double *out) {
+ALWAYS_INLINE void NAME(standardize_case)(int single, RowUnits u, const char *row, const char *later, double weight,
+                                          double *out) {
     ptrdiff_t j = 0;
-    for (; j + WIDTH <= u.n; j += WIDTH) v_store(out + j, v_mul(v_set(weight), NAME(row_vector)(single, &u, row, j)));
+    for (; j + WIDTH <= u.n; j += WIDTH) {
+        prefetch(later + j * (single ? sizeof(float) : sizeof(double)));
+        v_store(out + j, v_mul(v_set(weight), NAME(row_vector)(single, &u, row, j)));
+    }
     for (; j < u.n; j++) out[j] = weight * NAME(row_value)(single, &u, row, j);
 }
 
-static void NAME(standardize_row)(const RowUnits *units, const char *row, double weight, double *out) {
-    EITHER_TYPE(standardize_case, row, weight, out)
+static void NAME(standardize_row)(const RowUnits *units, const char *row, const char *later, double weight,
+                                  double *out) {
+    EITHER_TYPE(standardize_case, row, later, weight, out)
 }
 
 ALWAYS_INLINE void NAME(dots_case)(int single, RowUnits u, const char *const *rows, const double *coef, double *out) {

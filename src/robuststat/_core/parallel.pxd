@@ -39,10 +39,6 @@ cdef inline double* aligned(void* memory) noexcept nogil:
     return <double*>((<size_t>memory + 63) // 64 * 64)
 
 
-cdef inline Crew crew_for(const Crew* crew, double nanoseconds) noexcept nogil:
-    """As many of a crew as a job this long pays for starting."""
-    return Crew(<int>max(min(<double>crew.workers, nanoseconds / 1.5e5), 1), crew.reports, crew.watch)
-
-
+cdef Crew crew_for(const Crew* crew, double nanoseconds) noexcept nogil
 cdef int run(const Crew* crew, Py_ssize_t n_tasks, Task task, void* context) noexcept nogil
 cdef double* reserve(Buffer* buffer, Py_ssize_t size) noexcept nogil

@@ -15,6 +15,12 @@ cdef extern from "threads.h" nogil:
 
 # Taking the GIL back can wait for another thread's time slice, so signals are looked for rarely.
 cdef double LOOK_INTERVAL = 0.1
+cdef double WORK_PER_THREAD = 1.5e-4  # seconds; less does not pay for starting one
+
+# When other work holds the cores, a helper may be put aside in the middle of a task, and its caller must wait.
+# Short jobs then go without helpers for a while. Threads may race for these, as they affect only the time taken.
+cdef double stall = 0, stall_forgotten = 0
+cdef double STALL_MEMORY = 20  # times its length
 
 
 cdef class Watch:
@@ -52,6 +58,7 @@ cdef struct Queue:
     Task task
     void* context
     int64_t size, next, hired, status
+    int64_t by_caller
 
 
 cdef int work(Queue* queue, int worker, const Crew* watcher) noexcept nogil:
@@ -62,6 +69,8 @@ cdef int work(Queue* queue, int worker, const Crew* watcher) noexcept nogil:
         if index >= queue.size:
             return OK
         status = queue.task(queue.context, index, worker)
+        if worker == 0:
+            queue.by_caller += 1
         if status == OK and watcher != NULL and watcher.watch != NULL:
             if watcher.reports:
                 (<Watch>watcher.watch).done = (index + 1.0) / queue.size
@@ -111,17 +120,36 @@ cdef void dismiss(Helper* helper) noexcept nogil:
         free(helper.ticket)
 
 
+cdef void note_wait(double waited, double task_length) noexcept nogil:
+    global stall, stall_forgotten
+    if waited > task_length + 4 * WORK_PER_THREAD:
+        stall = min(waited - task_length, 0.01)
+        stall_forgotten = seconds() + STALL_MEMORY * stall
+
+
+cdef Crew crew_for(const Crew* crew, double nanoseconds) noexcept nogil:
+    """As many of a crew as a job of about this length pays for starting."""
+    cdef double length = 1e-9 * nanoseconds, workers = min(<double>crew.workers, length / WORK_PER_THREAD)
+    if workers >= 2 and length < 2 * stall and seconds() < stall_forgotten:
+        workers = 1
+    return Crew(<int>max(workers, 1), crew.reports, crew.watch)
+
+
 cdef int run(const Crew* crew, Py_ssize_t n_tasks, Task task, void* context) noexcept nogil:
     """Do every task, or stop at the first failure. The calling thread is worker 0."""
-    cdef Queue queue = Queue(task, context, n_tasks, 0, 0, OK)
+    cdef Queue queue = Queue(task, context, n_tasks, 0, 0, OK, 0)
     cdef Py_ssize_t i, started = 0, wanted = min(crew.workers, n_tasks) - 1
     cdef Helper* helpers = <Helper*>malloc(wanted * sizeof(Helper)) if wanted > 0 else NULL
     # If the system refuses a thread, the others do its share.
     while helpers != NULL and started < wanted and hire(&helpers[started], &queue):
         started += 1
+    cdef double began = seconds() if started else 0
     work(&queue, 0, crew)
+    cdef double finished = seconds() if started else 0
     for i in range(started):
         dismiss(&helpers[i])
+    if started:
+        note_wait(seconds() - finished, (finished - began) / max(queue.by_caller, 1))
     free(helpers)
     return OK if queue.status == OK else NO_MEMORY if queue.status == NO_MEMORY else RAISED
 

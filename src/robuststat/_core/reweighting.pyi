@@ -22,10 +22,12 @@ def badness(
     out: _Floats,
     active: _Mask | None,
 ) -> _Floats: ...
+def deleted_squares(y: _Floats, fitted: _Floats, hat: _Floats, far: _Mask) -> _Floats: ...
 def pack(segments: Segments, badness: _Floats, harshness: _Floats, active: _Mask) -> _Floats: ...
 def settle(
     segments: Segments,
-    z: _Floats,
+    badness: _Floats,
+    harshness: _Floats,
     proposed: _Floats,
     fixed: _Floats | None,
     leverage: _Floats,

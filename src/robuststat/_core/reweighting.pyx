@@ -10,6 +10,7 @@ from libc.math cimport fabs, sqrt
 
 from robuststat._core.parallel cimport OK
 from robuststat._core.segments cimport Part, Segments, doubles, flags
+from robuststat._core.vector cimport loops
 
 cdef double LEAST_SLACK = 1e-10  # 1 - v * h under this is rounding error
 cdef double WORST = 1e30  # a weight function is never asked about more
@@ -58,11 +59,16 @@ cdef int badness_step(void* context, const Part* part) noexcept nogil:
     cdef double surprise = a.first[part.index] ** 2, influence = a.second[part.index] ** 2 if a.second != NULL else 0
     cdef double stretch
     cdef Py_ssize_t i
-    for i in range(part.size):
-        out[i] = influence * (a.mask == NULL or not a.mask[part.start + i])
+    cdef const char* exempt = &a.mask[part.start] if a.mask != NULL else NULL
+    cdef double first, second
+    for i in range(part.size if exempt != NULL else 0):
+        out[i] = influence * (exempt[i] == 0)
+    for i in range(part.size if exempt == NULL else 0):
+        out[i] = influence
     for i in range(part.size):
         stretch = 1 + v[i] * d[i]
-        out[i] = fabs(r[i]) * sqrt(stretch * max(surprise * stretch / (1 + d[i]), out[i] * d[i]))
+        first, second = surprise * stretch / (1 + d[i]), out[i] * d[i]
+        out[i] = fabs(r[i]) * sqrt(stretch * (second if second > first else first))
     return OK
 
 
@@ -84,6 +90,34 @@ def badness(
     return out
 
 
+def deleted_squares(
+    const double[::1] y not None, const double[::1, :] fitted not None, const double[::1, :] hat not None, far not None
+):
+    """For each column of fitted values and of leverage, sum the squared deleted residuals, and sum 1 - hat.
+
+    Those of far rows are studentized, by their leverage in the first column.
+    """
+    cdef Py_ssize_t i, k, n = y.shape[0], count = fitted.shape[1]
+    if not (fitted.shape[0] == hat.shape[0] == n and hat.shape[1] == count > 0):
+        raise ValueError("fitted and hat must have the same columns, and a row for each label.")
+    cdef const char* is_far = flags(far, n)
+    sums, terms = np.zeros((2, count)), np.empty((4, n))
+    cdef double* out = doubles(sums, 2 * count)
+    cdef double* weight = doubles(terms, 4 * n)
+    cdef double* slack = weight + n
+    cdef double* error = weight + 2 * n
+    cdef double* ones = weight + 3 * n
+    for i in range(n):
+        weight[i], ones[i] = max(1 - hat[i, 0], 1e-12) if is_far[i] else 1, 1
+    for k in range(count):
+        for i in range(n):
+            slack[i] = 1 - hat[i, k] if 1 - hat[i, k] > 1e-12 else 1e-12
+        for i in range(n):
+            error[i] = ((y[i] - fitted[i, k]) / slack[i]) ** 2
+        out[k], out[count + k] = loops.dot(error, weight, n), loops.dot(slack, ones, n)
+    return sums
+
+
 def pack(Segments segments not None, badness not None, harshness not None, active not None):
     """The active segments' harshness * badness, end to end: what the weight function is asked."""
     cdef const double* z = doubles(badness, segments.total)
@@ -101,7 +135,7 @@ def pack(Segments segments not None, badness not None, harshness not None, activ
 
 
 def settle(
-    Segments segments not None, const double[::1] z not None, const double[::1] proposed not None, fixed,
+    Segments segments not None, badness not None, harshness not None, const double[::1] proposed not None, fixed,
     leverage not None, weights not None, double step, double tolerance, drift not None, active not None,
 ):
     """Move the weights a `step` of the way to the packed proposals, or to `fixed` where that is not NaN.
@@ -109,42 +143,67 @@ def settle(
     A segment whose weights would all move by less than the tolerance keeps them and stops being active.
     drift grows by the most that any row's move changes its leverage.
     """
-    cdef Py_ssize_t i, k, first, shift, n = 0, total = segments.total
+    cdef Py_ssize_t k, at, n = 0, total = segments.total
+    cdef const double* z = doubles(badness, total)
+    cdef const double* factor = doubles(harshness, segments.count)
     cdef const double* pinned = doubles(fixed, total)
     cdef const double* d = doubles(leverage, total)
     cdef double* v = doubles(weights, total)
     cdef double* moved = doubles(drift, segments.count)
     cdef char* going = flags(active, segments.count)
-    cdef double change, most, pull
+    cdef Proposal p
     for k in range(segments.count):
         n += going[k] * (segments.edges[k + 1] - segments.edges[k])
-    if proposed.shape[0] != n or z.shape[0] != n:
+    if proposed.shape[0] != n:
         raise ValueError("The proposals do not match the active segments.")
     n = 0
     with nogil:
         for k in range(segments.count):
-            if not going[k]:
-                continue
-            first, shift, most, pull = segments.edges[k], n - segments.edges[k], 0, 0
-            n += segments.edges[k + 1] - first
-            for i in range(first, segments.edges[k + 1]):
-                change = fabs(target(&z[0], &proposed[0], pinned, i, shift) - v[i])
-                # A weight that falls by orders of magnitude still matters, as the residual may be as large.
-                most = max(most, change, min(change * z[i + shift], 1))
-                pull = max(pull, change * d[i])
-            going[k] = most > tolerance
             if going[k]:
-                moved[k] += step * pull
-                for i in range(first, segments.edges[k + 1]):
-                    v[i] = (1 - step) * v[i] + step * target(&z[0], &proposed[0], pinned, i, shift)
+                at = segments.edges[k]
+                p = Proposal(segments.edges[k + 1] - at, z + at, factor[k], &proposed[0] + n, NULL)
+                if pinned != NULL:
+                    p.fixed = pinned + at
+                n += p.size
+                going[k] = moves(&p, v + at, tolerance)
+                if going[k]:
+                    moved[k] += step * move(&p, v + at, d + at, step)
 
 
-cdef inline double target(
-    const double* z, const double* proposed, const double* fixed, Py_ssize_t i, Py_ssize_t shift
-) noexcept nogil:
-    if fixed != NULL and fixed[i] == fixed[i]:
-        return fixed[i]
-    return proposed[i + shift] if z[i + shift] < WORST else 0
+cdef struct Proposal:
+    Py_ssize_t size
+    const double* badness
+    double harshness
+    const double* weights
+    const double* fixed
+
+
+cdef inline double target(const Proposal* p, Py_ssize_t i) noexcept nogil:
+    if p.fixed != NULL and p.fixed[i] == p.fixed[i]:
+        return p.fixed[i]
+    return p.weights[i] if p.harshness * p.badness[i] < WORST else 0
+
+
+cdef inline bint moves(const Proposal* p, const double* v, double tolerance) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double change, z
+    for i in range(p.size):
+        change, z = fabs(target(p, i) - v[i]), p.harshness * p.badness[i]
+        # A weight that falls by orders of magnitude still matters, as the residual may be as large.
+        if change > tolerance or (tolerance < 1 and change * (z if z < WORST else WORST) > tolerance):
+            return True
+    return False
+
+
+cdef inline double move(const Proposal* p, double* v, const double* d, double step) noexcept nogil:
+    """Returns the most that a whole step would change any row's leverage."""
+    cdef Py_ssize_t i
+    cdef double goal, pull = 0
+    for i in range(p.size):
+        goal = target(p, i)
+        pull = max(pull, fabs(goal - v[i]) * d[i])
+        v[i] = (1 - step) * v[i] + step * goal
+    return pull
 
 
 cdef struct Profile:

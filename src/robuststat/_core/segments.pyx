@@ -117,7 +117,10 @@ cdef class Segments:
 
     def spread(self, values):
         """One value for each segment, in a form that broadcasts against the rows."""
-        return values[0] if self.count == 1 else np.repeat(values, self.sizes)
+        if self.count != 1:
+            return np.repeat(values, self.sizes)
+        # NumPy has no vector loop for a mask and a single flag.
+        return np.full(self.total, values[0]) if self.total > 2000 and values.dtype == bool else values[0]
 
     def sums(self, values, where=None):
         """Sum each segment's values where `where` holds; with values=None, count those rows."""
@@ -158,18 +161,32 @@ cdef class Segments:
 
 cdef int sum_step(void* context, const Part* part) noexcept nogil:
     cdef Reduction* r = <Reduction*>context
-    cdef Py_ssize_t i, count = 0
+    cdef Py_ssize_t i, k, count = 0, n = part.size
+    cdef const double* x = r.values + part.start if r.values != NULL else NULL
+    cdef const char* where = &r.where[part.start] if r.where != NULL else NULL
     cdef double[4] sums = [0, 0, 0, 0]
-    cdef double[2] choice = [0, 0]  # indexing avoids a branch that cannot be predicted
-    if r.values == NULL:
-        for i in range(part.start, part.start + part.size):
-            count += r.where[i]
+    cdef unsigned char some
+    if x == NULL:
+        for i in range(n // 128):
+            some = 0
+            for k in range(128):
+                some += where[128 * i + k]
+            count += some
+        for i in range(n - n % 128, n):
+            count += where[i]
     else:
-        for i in range(part.size):
-            choice[1] = r.values[part.start + i]
-            sums[i & 3] += choice[r.where == NULL or r.where[part.start + i] != 0]
+        for i in range(n // 4):
+            for k in range(4):
+                sums[k] += chosen(x, where, 4 * i + k)
+        for k in range(n % 4):
+            sums[k] += chosen(x, where, n - n % 4 + k)
     r.out[part.index] = count + (sums[0] + sums[1]) + (sums[2] + sums[3])
     return OK
+
+
+cdef inline double chosen(const double* x, const char* where, Py_ssize_t i) noexcept nogil:
+    cdef double[2] choice = [0, x[i]]  # indexing avoids a branch that cannot be predicted
+    return choice[where == NULL or where[i] != 0]
 
 
 cdef inline Py_ssize_t gather(const double* x, const char* where, Py_ssize_t n, double* out) noexcept nogil:

@@ -87,9 +87,6 @@ cdef extern from "vector_types.h" nogil:
         void (*transpose_input)(
             const char* data, int size, ptrdiff_t runs, ptrdiff_t stride, ptrdiff_t n, double* out, ptrdiff_t step
         ) noexcept nogil
-        void (*transpose)(
-            const char* data, ptrdiff_t runs, ptrdiff_t stride, ptrdiff_t n, double* out, ptrdiff_t step
-        ) noexcept nogil
 
         # Those of a tile return one bit for each lane.
         # sorted = np.sort(x, axis=0), with inf for NaN; sets the counts. Given room for singles, it sorts in float32.
@@ -152,7 +149,10 @@ cdef extern from "vector_types.h" nogil:
         ) noexcept nogil
 
         # And these on the rows of a wide design. out = weight * the standardised row; it may be the row.
-        void (*standardize_row)(const RowUnits* units, const char* row, double weight, double* out) noexcept nogil
+        # Meanwhile a later one is fetched into the cache.
+        void (*standardize_row)(
+            const RowUnits* units, const char* row, const char* later, double weight, double* out
+        ) noexcept nogil
         # For four standardised rows z, out = z @ coef, or their squared norms; and out += factors @ z.
         # Meanwhile four more are fetched into the cache.
         void (*dot_rows)(const RowUnits* units, const char** rows, const double* coef, double* out) noexcept nogil

@@ -213,7 +213,7 @@ static void NAME(cells)(const double *x, ptrdiff_t n, double low, double scale, 
 #include "linear_loops.h"
 
 static const Loops NAME(loops) = {
-    NAME(widen), NAME(transpose_input), NAME(transpose), NAME(sort_tile), NAME(walk_tile), NAME(tile_sums), NAME(record),
+    NAME(widen), NAME(transpose_input), NAME(sort_tile), NAME(walk_tile), NAME(tile_sums), NAME(record),
     NAME(add_sums), NAME(pack_tails), NAME(straddle), NAME(pack_between), NAME(pack_unseen),
     NAME(pack_present), NAME(partition), NAME(cells),
     NAME(add_gram), NAME(multiply), NAME(square_norms), NAME(standardize), NAME(standardize_row),

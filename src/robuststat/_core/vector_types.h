@@ -82,7 +82,6 @@ enum {
 typedef struct {
     void (*widen)(const char *, int, ptrdiff_t, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t, ptrdiff_t);
     void (*transpose_input)(const char *, int, ptrdiff_t, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t);
-    void (*transpose)(const char *, ptrdiff_t, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t);
     void (*sort_tile)(const double *, ptrdiff_t, float *, double *, Lanes *);
     int (*walk_tile)(const double *, ptrdiff_t, const Walk *, Lanes *);
     int (*tile_sums)(const double *, const double *, ptrdiff_t, int, Lanes *);
@@ -99,7 +98,7 @@ typedef struct {
     void (*multiply)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
     void (*square_norms)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
     void (*standardize)(const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double *, const double *, double *);
-    void (*standardize_row)(const RowUnits *, const char *, double, double *);
+    void (*standardize_row)(const RowUnits *, const char *, const char *, double, double *);
     void (*dot_rows)(const RowUnits *, const char *const *, const double *, double *);
     void (*add_rows)(const RowUnits *, const char *const *, const double *, double *);
     double (*dot)(const double *, const double *, ptrdiff_t);

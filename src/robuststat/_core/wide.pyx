@@ -34,7 +34,7 @@ cdef void fill_rows(
 ) noexcept nogil:
     """The picked rows of a segment, in rising order, times their weights if there are any."""
     cdef RowUnits units = row_units(a, part)
-    cdef Py_ssize_t i, j, at
+    cdef Py_ssize_t i, j, at, later
     cdef double weight
     cdef double* x
     for i in range(n):
@@ -44,7 +44,11 @@ cdef void fill_rows(
         weight = (weights[i] if weights != NULL else 1) * (a.root[at] if a.root != NULL else 1)
         if a.q > a.p:
             rows[i * ld] = weight
-        loops.standardize_row(&units, raw_row(a, at) if in_place(a) else <const char*>x, weight, x)
+        if in_place(a):
+            later = picked[i + 2] if i + 2 < n else min(picked[i] + 2, part.size - 1)
+            loops.standardize_row(&units, raw_row(a, at), raw_row(a, part.start + later), weight, x)
+        else:
+            loops.standardize_row(&units, <const char*>x, <const char*>x, weight, x)
         for j in range(a.p if a.indicator != NULL else 0):
             if a.indicator[part.index * a.p + j]:
                 x[j] = weight * (x[j] != 0)
@@ -56,8 +60,9 @@ cdef inline void gather_rows(
     """Copy a few rows whose values lie apart. Read together, they share the cache's lines."""
     cdef Matrix own = a[0]  # which the stores cannot change
     cdef Py_ssize_t i, j
-    if own.rows == NULL and not own.single and own.row_stride == sizeof(double) and picked[n - 1] - picked[0] < n:
-        loops.transpose(own.data + (start + picked[0]) * sizeof(double), own.p, own.column_stride, n, out, ld)
+    cdef int size = 4 if own.single else 8
+    if own.rows == NULL and own.offsets == NULL and own.row_stride == size and picked[n - 1] - picked[0] < n:
+        loops.transpose_input(raw_row(a, start + picked[0]), size, own.p, own.column_stride, n, out, ld)
         return
     for j in range(own.p):
         for i in range(n):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robuststat._core.design import Design
-from robuststat._core.segments import Segments
+from robuststat._core.segments import Segments, some
 from robuststat._core.survey import survey
 from robuststat.summary.statistics import NORMAL_MAD
 
@@ -38,7 +38,8 @@ class Batch:
     Parameters
     ----------
     X : ndarray of shape (n, p)
-        Finite float64 or float32 values. It is only read. With one segment, it may be a `RemoteMatrix`.
+        Finite float64 or float32 values. It is only read. With one segment, it may be a `RemoteMatrix`
+        or `Columns`.
     labels, precision : ndarray, flat
         Finite labels, and positive weights or None.
     rows : ndarray, flat, optional
@@ -68,7 +69,8 @@ class Batch:
         self.sample_segments, sample_rows = segments, rows
         if self.sample is not None:
             self.sample_segments = Segments(segments.sums(None, self.sample), segments.workers)
-            sample_rows = np.flatnonzero(self.sample) if rows is None else rows[self.sample]
+            self._sampled_rows = np.flatnonzero(self.sample)
+            sample_rows = self._sampled_rows if rows is None else rows[self._sampled_rows]
         if not isinstance(X, np.ndarray):
             X, sample_rows = X[slice(None) if sample_rows is None else sample_rows], None
         self.median, spread, self.sparse, self.few = survey(X, self.sample_segments, sample_rows)
@@ -80,7 +82,7 @@ class Batch:
             self.drop(dropped)
 
         median, spread = survey(self.sampled(labels)[:, None], self.sample_segments, None)[:2]
-        self.label_median, self.label_spread = median[:, 0], np.where(spread > 0, spread, 1)[:, 0]
+        self.label_median, self.label_spread = median[:, 0], np.where(spread > 0, spread, 1.0)[:, 0]
         self.label_centre, self.label_scale = (unit[:, 0] for unit in self._units(median, spread))
         self.y = self.standardized(labels)
         if self.root is not None:
@@ -88,7 +90,8 @@ class Batch:
 
     def _units(self, median: Floats, spread: Floats) -> tuple[Floats, Floats]:
         """Return what to subtract, and what to multiply by."""
-        spread = np.where(spread > 1e-300, spread, np.maximum(np.abs(median), 1))
+        if some(constant := ~(spread > 1e-300)):
+            spread = np.where(constant, np.maximum(np.abs(median), 1), spread)
         if self.intercept:
             return median, 1 / spread
         return np.zeros_like(median), 1 / np.hypot(median, spread)
@@ -121,7 +124,7 @@ class Batch:
         """Return the sample's part of a flat vector, or of a design."""
         if self.sample is None:
             return values
-        return values[self.sample] if isinstance(values, np.ndarray) else values.take(self.sample)
+        return values[self._sampled_rows] if isinstance(values, np.ndarray) else values.take(self.sample)
 
     def span(self, index: int) -> slice:
         """Locate one segment in the flat vectors."""

@@ -76,7 +76,10 @@ def settle_disputes(
 ) -> Verdict | None:
     """Rehear the rows of outnumbered levels, and update `keep` in place. Return None if there are none."""
     segments = batch.segments
-    active = eligible & (((batch.sparse | batch.few) & (batch.scale > 0)).any(axis=1))
+    coding = batch.sparse | batch.few
+    if not (some(coding) or some(unsupported)):
+        return None
+    active = eligible & (coding & (batch.scale > 0)).any(axis=1)
     if not (some(active) or some(unsupported)):
         return None
     present = ~barred

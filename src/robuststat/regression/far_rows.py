@@ -37,9 +37,10 @@ class FarRows:
         space = batch.design.variant(batch.median, batch.far_scale, True)
         self._sampled_space: Design | None = None
         distance = space.leverage(None, np.empty(segments.total))
-        distance = np.sqrt(np.maximum(distance - 1, 0, out=distance), out=distance)
+        distance -= 1  # the intercept's part
+        np.sqrt(distance, out=distance)
         # A MAD is as precise as a standard deviation from about half as many values.
-        limit = concentration.student_cut(FAR, segments.sizes / 2, np.full(segments.count, np.inf))
+        limit = concentration.student_cut(FAR, segments.sizes / 2)
         usual = batch.sample if crowd is None else self._sampled(~crowd)
         self.far, self.remote = segments.z_scores(distance, usual) > segments.spread(limit), distance > REMOTE
         self._mark_other_extremes()

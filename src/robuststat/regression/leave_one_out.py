@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg.blas import dgemm, dtrmm
 from scipy.linalg.lapack import dormqr, dsyevd, dsytrd
 
-from robuststat._core import cholesky
+from robuststat._core import cholesky, reweighting
 from robuststat._core.blas import one_blas_thread
 from robuststat._core.design import NARROW_WIDTH, Design
-from robuststat._core.segments import Segments
+from robuststat._core.segments import Segments, some
 from robuststat.regression.batch import Floats, Mask, sample_size
 from robuststat.regression.least_squares import LeastSquares
 
@@ -34,8 +34,7 @@ class TuningCurve:
     @property
     def best(self) -> float:
         """The strength of least error."""
-        errors = self.errors * self.caution
-        return float(self.alphas[np.argmin(np.where(np.isnan(errors), np.inf, errors))])
+        return float(self.alphas[np.fmin(self.errors * self.caution, np.inf).argmin()])
 
 
 def _strengths(gram_diagonal: Floats, penalty_diagonal: Floats, per_decade: int) -> tuple[Floats, float]:
@@ -95,16 +94,17 @@ class _Pencil:
         segments, factor = Segments([width], workers), np.empty((1, width, width))
         cholesky.solve(segments, gram, penalty, None, factor, None, None)
         self.upper = factor[0].T
-        # Dropped and empty columns stand apart from the others. They get no share, and no degree of freedom.
-        diagonal = np.count_nonzero(penalty != 0) == np.count_nonzero(strength)
-        idle = (strength == np.inf) | ((gram.diagonal() == 0) & (diagonal or strength == 0))
-        self.idle = np.count_nonzero(idle)
-        if diagonal:
+        # Dropped columns, and empty ones that the penalty ties to no other, get no share and no freedom.
+        self._idle, empty = np.isinf(strength), gram.diagonal() == 0
+        if some(empty):
+            self._idle |= empty & (np.count_nonzero(penalty, axis=1) <= 1)
+        if width > NARROW_WIDTH and np.count_nonzero(penalty != 0) == np.count_nonzero(strength):
             self._shares = np.empty((width, width), order="F")
             rows = Design(self.upper, segments, None, np.zeros(width), np.ones(width), False, keep=False)
-            rows.gram(np.where(idle, 0, strength), None, self._shares.T, None)
+            rows.gram(np.where(self._idle, 0, strength), None, self._shares.T, None)
         else:
-            half = dtrmm(1, self.upper, np.where(np.isinf(penalty), 0, penalty).T, side=1, overwrite_b=True)
+            half = np.where(self._idle, 0, penalty) if some(self._idle) else penalty
+            half = dtrmm(1, self.upper, half.T, side=1)
             self._shares = dtrmm(1, self.upper, half, trans_a=True, overwrite_b=True)
 
     def diagonalise(self) -> tuple[Floats, Floats]:
@@ -137,7 +137,8 @@ class _Pencil:
         move = fits - fits[0]
         other = move + 2 * ratios[0] * fits[0]
         crossed = np.einsum("ki,i->k", move[:, 1:] * other[:, :-1] + move[:, :-1] * other[:, 1:], beside)
-        return first, (move * (move - share * other)).sum(1) - crossed, dof - self.idle
+        idle = np.count_nonzero(self._idle)
+        return first, (move * (move - share * other)).sum(1) - crossed, dof - idle
 
 
 def _at_mean_leverage(
@@ -154,25 +155,23 @@ def _row_by_row(
 ) -> tuple[Floats, Floats | float]:
     """Return the mean squared errors, and the caution to put on them."""
     basis, share = pencil.diagonalise()
-    stiffness = (1 - share)[:, None] + share[:, None] * ratios
-    root = np.sqrt(weights[scored])[:, None]
-    rows = dgemm(1, (fit.design.dense(index)[scored] * root).T, basis, trans_a=True)
-    errors = dgemm(-1, rows, dgemm(1, basis, fit.moment[index], trans_a=True) / stiffness)
-    errors += fit.y[slice(*fit.segments.offsets[index : index + 2])][scored, None] * root
-    slack = dgemm(-1, rows * rows, 1 / stiffness)
-    slack += 1
-    errors /= np.maximum(slack, 1e-12, out=slack)
-    caution = _caution(slack) if 4 * len(basis) > 3 * len(root) > 0 else 1.0
-    if (far := far[scored]).any():
-        errors[far] *= np.sqrt(slack[far, :1])
-    return np.einsum("ij,ij->j", errors, errors) / max(len(root), 1), caution
+    give = 1 / ((1 - share)[:, None] + share[:, None] * ratios)
+    rows, y = fit.design.dense(index)[scored], fit.y[slice(*fit.segments.offsets[index : index + 2])][scored]
+    if not len(y):
+        return np.zeros(len(ratios)), 1.0
+    if some((weights := weights[scored]) != 1):
+        rows *= np.sqrt(weights)[:, None]
+        y *= np.sqrt(weights)
+    rows = dgemm(1, rows.T, basis, trans_a=True)
+    fitted = dgemm(1, rows, dgemm(1, basis, fit.moment[index], trans_a=True) * give)
+    squares, left = reweighting.deleted_squares(y, fitted, dgemm(1, rows * rows, give), far[scored])
+    return squares / len(y), _caution(left, len(y)) if 4 * len(basis) > 3 * len(y) else 1.0
 
 
-def _caution(slack: Floats) -> Floats:
+def _caution(left: Floats, rows: int) -> Floats:
     """Mark up the errors of fits that leave under a quarter of the degrees of freedom.
 
     Their leave-one-out errors all stem from the few residuals that are left, and are small by luck
     often enough to choose a fit that nearly interpolates the noise.
     """
-    left = np.maximum(slack.sum(0), 0.5)
-    return 1 + 2 * np.maximum(1 / left - 4 / len(slack), 0)
+    return 1 + 2 * np.maximum(1 / np.maximum(left, 0.5) - 4 / rows, 0)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import qr
 
 from robuststat._core.design import Design
 from robuststat.penalties import Penalty
@@ -11,6 +10,7 @@ from robuststat.regression.batch import FARTHEST, Batch, Floats, Mask
 from robuststat.regression.least_squares import LeastSquares
 from robuststat.regression.leave_one_out import TuningCurve, leave_one_out, strengths
 from robuststat.regression.light_rows import defer_to_heavy_rows
+from robuststat.regression.row_span import RowSpan
 from robuststat.regression.start import Search, Start
 
 WIDE = 1.5  # columns for each row, from which a diagonal penalty is solved in the span of the rows
@@ -29,6 +29,7 @@ class Shrinkage:
     penalty: Penalty
     units: str = "sd"
     prior: Floats | None = None
+    base: Floats | None = None  # what a penalty that uses no data builds, if that is already known
 
 
 def check_width(width: int) -> None:
@@ -53,13 +54,13 @@ class LinearSolver:
         self._unit = np.ones((count, columns))  # of each standardised column, for the penalty
         self._bases: list[Floats] = []
         self._prior = np.zeros((count, batch.width))
-        self._lift: tuple[Floats, Floats] | None = None
+        self._span: RowSpan | None = None
         self.alpha = np.zeros(count)
         self.short = self.segments.sizes <= 2 * batch.width  # too few rows to judge without a penalty
         self._y = batch.y
         if self._is_wide:
             self._span_rows(np.ones(columns), self._unit[0])
-            self._lift = None  # these columns serve only the start, which needs no way back
+            self._span = None  # these columns serve only the start, which needs no way back
         else:
             check_width(batch.width)
             self.fit = LeastSquares(batch.design, batch.y)
@@ -92,11 +93,13 @@ class LinearSolver:
                 out=self._prior[:, batch.intercept :], where=batch.scale > 0,
             )  # fmt: skip
             self._y = self.fit.y = batch.design.residuals(self._prior, batch.y, np.empty_like(batch.y))
-        self._lift = None  # as large as X, and made anew below or by set_alpha
+        self._span = None  # as large as X, and made anew below or by set_alpha
         self._unit = self._units(shrinkage.units, weights if members is None else members)
         penalty, empty = shrinkage.penalty, np.empty(0)
         if penalty.uses_data:
             self._bases = [penalty.build(*self._penalty_data(k, weights)) for k in range(self.segments.count)]
+        elif shrinkage.base is not None:
+            self._bases = [shrinkage.base]
         else:
             self._bases = [penalty.build(np.empty((0, batch.X.shape[1])), empty, empty)]
         if self._is_wide and self._bases[0].ndim == 2:
@@ -128,7 +131,7 @@ class LinearSolver:
         else:
             total = self.segments.sums(weights if batch.root is None else weights * batch.root**2)
             variance = squares = squares / np.maximum(total[:, None], 1e-300)
-        return np.sqrt(np.where(variance > 1e-12 * squares, variance, 1))
+        return np.sqrt(np.where(variance > 1e-12 * squares, variance, 1.0))
 
     def _penalty_data(self, index: int, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Return a segment's columns in the penalty's units, its labels, and its overall weights."""
@@ -144,17 +147,13 @@ class LinearSolver:
 
     def _span_rows(self, diagonal: Floats, unit: Floats) -> None:
         """Change to columns in which this diagonal penalty is ridge, and that are no more than the rows."""
-        batch, self._lift = self.batch, None
+        batch, self._span = self.batch, None
         X = batch.design.variant(batch.centre, batch.scale, False).dense(0)
         free = diagonal == 0
         check_width(len(X) + int(free.sum()))
         stretch = np.where(free, 0, 1 / (unit * np.sqrt(np.where(free, 1, diagonal))))
-        unpenalised = X[:, free]
-        X *= stretch
-        directions, triangle = qr(X.T, overwrite_a=True, mode="economic", check_finite=False)
-        columns = np.concatenate([triangle.T, unpenalised], axis=1)
-        directions *= stretch[:, None]
-        self._lift = directions, free
+        self._span = RowSpan(X, stretch, free, self.segments.workers)
+        columns = self._span.columns
         zeros = np.zeros((1, columns.shape[1]))
         design = Design(columns, self.segments, None, zeros, zeros + 1, batch.intercept, batch.root)
         used = stretch[(stretch > 0) & (batch.scale[0] > 0)]
@@ -166,17 +165,18 @@ class LinearSolver:
         width, first = self.fit.design.width, int(self.batch.intercept)
         penalty, unit = np.zeros((self.segments.count, width, width)), self._unit
         diagonal = penalty.reshape(len(penalty), -1)[:, :: width + 1][:, first:]
-        if self._lift is not None:
-            diagonal[:, : self._lift[0].shape[1]] = bases[0]
+        precision = self.batch.mean_precision[:, None]
+        if self._span is not None:
+            diagonal[:, : self._span.size] = bases[0] / precision
         elif all(base.ndim == 1 for base in bases):
-            diagonal[:] = np.array(bases) * unit**2
+            diagonal[:] = np.array(bases) * unit**2 / precision
         else:
             penalty[:, first:, first:] = [np.diag(base) if base.ndim == 1 else base for base in bases]
-            penalty[:, first:, first:] *= unit[:, :, None] * unit[:, None]
-        return penalty / self.batch.mean_precision[:, None, None]
+            penalty[:, first:, first:] *= unit[:, :, None] * (unit / precision)[:, None]
+        return penalty
 
     def _shape(self) -> Floats:
-        return self._in_working_units([np.ones(1)] if self._lift is not None else self._bases)
+        return self._in_working_units([np.ones(1)] if self._span is not None else self._bases)
 
     def set_alpha(self, alpha: Floats) -> None:
         """Give the penalty that was built a strength in each segment."""
@@ -216,11 +216,8 @@ class LinearSolver:
         """Return each segment's intercept and slopes, in the user's units."""
         batch, first = self.batch, int(self.batch.intercept)
         slopes = self.fit.coef[:, first:]
-        if self._lift is not None:
-            directions, free = self._lift
-            spanned, unpenalised = np.split(slopes[0], [directions.shape[1]])
-            slopes = np.einsum("ij,j->i", directions, spanned)[None]
-            slopes[0, free] = unpenalised
+        if self._span is not None:
+            slopes = self._span.lift(slopes[0])[None]
         slopes = (slopes + self._prior[:, first:]) * batch.scale / batch.label_scale[:, None]
         if not first:
             return np.zeros(len(slopes)), slopes

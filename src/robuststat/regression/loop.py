@@ -71,7 +71,8 @@ class Loop:
             start.scale,
         )
         typical = ones * LEAST_TYPICAL_LEVERAGE
-        if (2 * segments.sums(None, self.leverage > LEAST_TYPICAL_LEVERAGE) >= segments.sizes).any():
+        high = self.leverage > LEAST_TYPICAL_LEVERAGE
+        if some(high) and some(2 * segments.sums(None, high) >= segments.sizes):
             typical = np.maximum(segments.medians(self.leverage), typical)
         self._surprise = 1 / self.scale
         self._influence = self._surprise / (INFLUENCE * np.sqrt(typical))
@@ -89,10 +90,8 @@ class Loop:
                 self.start.far, self.badness, active,
             )  # fmt: skip
             z = reweighting.pack(segments, self.badness, self.harshness, active)
-            proposed = np.empty_like(z)
-            settings.function.fill(z, proposed, segments.workers)
-            self._adopt(z, proposed, iteration, drift, active)
-            del z, proposed
+            self._adopt(settings.function.weigh(z, segments.workers), iteration, drift, active)
+            del z
             if not some(active):
                 break
             self._refit(active, drift)
@@ -100,21 +99,13 @@ class Loop:
         settled = ~active & (segments.sums(self.weights) >= LEAST_TOTAL_WEIGHT)
         self.converged = np.where(started, settled, self.converged)
 
-    def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
+    def _adopt(self, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
         """Move to the proposed weights, and retire the segments where nothing moves."""
         step = 1.0 if iteration < DAMP_AFTER or iteration % 2 else 0.5
         reweighting.settle(
-            self.segments,
-            z,
-            proposed,
-            self.fixed,
-            self.leverage,
-            self.weights,
-            step,
-            self.settings.tol,
-            drift,
-            active,
-        )
+            self.segments, self.badness, self.harshness, proposed, self.fixed, self.leverage, self.weights,
+            step, self.settings.tol, drift, active,
+        )  # fmt: skip
 
     def _refit(self, active: Mask, drift: Floats) -> None:
         self.solver.solve(self.weights, active)

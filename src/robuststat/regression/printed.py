@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robuststat._core import reweighting
 from robuststat.regression.batch import Batch, Floats, Mask
 from robuststat.regression.loop import Loop, Settings, Solver
 from robuststat.regression.start import Start
@@ -26,7 +27,7 @@ class PrintedLoop(Loop):
         self.scale = self.start.scale
         self._surprise, self._influence = np.zeros(1), 1 / self.scale
 
-    def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
+    def _adopt(self, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
         members = self.start.keep
         proposed, rows = proposed * members, np.count_nonzero(members)
         self.too_harsh |= bool(2 * np.count_nonzero(proposed[members] < 0.5) > rows)
@@ -34,6 +35,7 @@ class PrintedLoop(Loop):
             return  # nothing to normalise: the run ends without converging
         self.raw_weights = proposed
         weights = proposed * (rows / proposed.sum())
+        z = reweighting.pack(self.segments, self.badness, self.harshness, active)
         active[0] = (np.abs(weights - self.weights) * np.maximum(z, 1)).max() > self.settings.tol**2
         if active[0]:
             self.weights, drift[0] = weights, np.inf

@@ -8,11 +8,12 @@ import numpy as np
 from robuststat import penalties, weights
 from robuststat._core.arguments import check_number
 from robuststat._core.laziness import is_lazy
-from robuststat._core.segments import Segments
+from robuststat._core.segments import Segments, some
 from robuststat._core.workers import count_workers
 from robuststat.penalties import adaptive, fixed
 from robuststat.regression import fitting
 from robuststat.regression.batch import Batch
+from robuststat.regression.columns import Columns, has_loose_columns
 from robuststat.regression.estimator import LinearRegressor, robustness_attributes, tuning_attributes
 from robuststat.regression.fitting import Recipe
 from robuststat.regression.inputs import (
@@ -59,17 +60,19 @@ class _Ridge(LinearRegressor):
             from robuststat.regression.remote import RemoteMatrix, in_memory  # imports Dask
 
             X, (y, sample_weight) = RemoteMatrix(self._checked_blocks(X, True)), in_memory(y, sample_weight)
+        elif has_loose_columns(X):
+            self._checked_X(X.clear(1).fill_null(0), True)  # for its names
+            X = Columns(X)
         else:
             X = self._checked_X(X, True)
         y = self._checked_y(y, len(X))
         precision = as_precision("sample_weight", sample_weight, len(X))
         rows = None if precision is None or precision.all() else np.flatnonzero(precision)
         used = slice(None) if rows is None else rows
-        dropped = None
         if penalty.function in DENSE:
             check_width(X.shape[1] + intercept)
-        if not penalty.uses_data and (base := penalty.build(X[:0], np.empty(0), np.empty(0))).ndim == 1:
-            dropped = np.isinf(base)
+        base = None if penalty.uses_data else penalty.build(X[:0], np.empty(0), np.empty(0))
+        dropped = np.isinf(base) if base is not None and base.ndim == 1 and some(np.isinf(base)) else None
         segments = Segments([len(X) if rows is None else len(rows)], count_workers(self.workers, 2 * X.size))
         folds = cache(lambda: self._folds(X, y, rows))
         recipe = Recipe(alpha, harshness, settings, safeguards, True, folds, self.cv is not None)
@@ -82,7 +85,7 @@ class _Ridge(LinearRegressor):
                 rows=rows, intercept=intercept, dropped=dropped,
                 precision=None if precision is None else precision[used],
             )  # fmt: skip
-            outcome = fitting.fit(LinearSolver(batch, Shrinkage(penalty, units, prior)), recipe)
+            outcome = fitting.fit(LinearSolver(batch, Shrinkage(penalty, units, prior, base)), recipe)
             intercepts, slopes = outcome.solver.coefficients()
             found = {"coef_": slopes[0], "intercept_": float(intercepts[0])} | tuning_attributes(outcome)
             fits.append(

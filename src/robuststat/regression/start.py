@@ -60,7 +60,7 @@ class Search:
 
     def __init__(self, batch: Batch, fit: LeastSquares, shrink: Mask, predicting: bool) -> None:
         self.batch, self.fit, self.segments, self.shrink = batch, fit, batch.segments, shrink
-        self.rank = np.count_nonzero(fit.design.scale, axis=1) + float(batch.intercept)
+        self.rank = (fit.design.scale != 0).sum(1) + float(batch.intercept)
         self.cap = np.where(predicting & (self.segments.sizes >= CAP_ROWS), PREDICTION_CAP, np.inf)
         self.ridge = np.zeros(self.segments.count)
 
@@ -99,10 +99,7 @@ class Search:
 
     def _half(self, rows: Floats) -> Floats:
         """Return the size of a core: about half the rows that the parameters leave over."""
-        half = np.maximum(
-            (rows + self.rank + 1) // 2, np.minimum(self.rank + SPARE_ROWS, (3 * rows + 1) // 4)
-        )
-        return np.minimum(half, np.where(self.shrink, (0.8 * rows + 0.5) // 1, rows))
+        return concentration.core_sizes(rows, self.rank, self.shrink, SPARE_ROWS)
 
     def _tune_ridge(self, weights: Floats, far: Mask, active: Mask) -> None:
         fit, width = self.fit, self.fit.design.width
@@ -150,11 +147,13 @@ class Search:
             if some(active & self.shrink):
                 self._tune_ridge(weights, far, active & self.shrink)
             fit.studentize(weights, t, active)
-            unsupported = (fit.last_leverage > UNSUPPORTED) & ~keep & ~far & plain
+            if some(unsupported := fit.last_leverage > UNSUPPORTED):
+                unsupported &= ~keep & ~far & plain
             if round_ == 1 and some(far):
                 barred, extreme = self._bar(rows, t / segments.spread(scale), self._df(keep))
             limits[:, 1] = fit.dof
-            np.copyto(t, np.inf, where=barred | unsupported)
+            if some(excluded := barred | unsupported):
+                t[excluded] = np.inf
             changed = concentration.grow(segments, t, limits, CUT, MARGIN, keep, scale, active)
             if round_ == 0:
                 readmit_chance_rejections(fit, keep, barred, scale, ~self.shrink, self.rank)
@@ -162,20 +161,23 @@ class Search:
                 active = changed > segments.sizes // 1000
                 if not some(active):
                     break
-        decisive = keep & (fit.last_leverage > DECISIVE) & (weights > 0) & plain
+        if some(decisive := fit.last_leverage > DECISIVE):
+            decisive &= keep & (weights > 0) & plain
         readmit_chance_rejections(fit, keep, barred, scale, ~self.shrink, self.rank)
         barred = barred | (far & ~keep)  # at such leverage, even a small weight has a large say
         del t, weights
 
-        cut = concentration.student_cut(CUT, self._df(keep), self.cap)
+        df = self._df(keep)
+        cut = concentration.student_cut(CUT, df, self.cap)
         verdict = settle_disputes(
             self.batch, fit, keep, barred, unsupported, scale * cut, scale, ~self.shrink
         )
         fixed = None
         if verdict is not None:
-            decisive = np.where(verdict.heard, verdict.alone, decisive)
+            decisive, df = np.where(verdict.heard, verdict.alone, decisive), self._df(keep)
         if verdict is not None or some(barred) or some(decisive):
-            fixed = np.where(barred, 0, np.where(decisive & ~far, 1, np.nan))
+            fixed = np.full(segments.total, np.nan)
+            fixed[decisive & ~far], fixed[barred] = 1, 0
         weights, disputed = keep.astype(np.float64), None
         if fixed is not None and verdict is not None and some(verdict.disputed):
             disputed = verdict.disputed
@@ -183,9 +185,7 @@ class Search:
         smooth, typical = ~tied & (scale > floor), weights
         if disputed is not None or some(extreme & keep):
             typical = ((weights > 0) & ~extreme).astype(np.float64)
-        return Start(
-            weights, keep, far | decisive, fixed, scale, cut, self._df(keep), smooth, typical, disputed
-        )
+        return Start(weights, keep, far | decisive, fixed, scale, cut, df, smooth, typical, disputed)
 
     def _bar(self, rows: FarRows, t: Floats, df: Floats) -> tuple[Mask, Mask]:
         """Return the far rows to bar for good, and the extreme ones. `t` is in units of the scale."""
@@ -226,13 +226,14 @@ def scale_floor(batch: Batch, keep: Mask, far: Mask) -> tuple[Floats, Mask]:
     rounding = 1e-9 + 2e-15 * np.abs(batch.label_centre) * batch.label_scale
     mode, gap = label_ties(batch.sample_segments, batch.sampled(batch.labels), batch.sampled(keep))
     floor = np.maximum(rounding, 0.5 * gap * batch.label_scale)
-    for index in np.flatnonzero(~np.isnan(mode)).tolist():
+    tied = mode == mode
+    for index in tied.nonzero()[0].tolist():
         span = batch.span(index)
         step = np.abs(batch.labels[span] - mode[index])
         noise = noise_about_mode(step, mode[index])
         floor[index] = max(rounding[index], noise * batch.label_scale[index])
         keep[span] = ~far[span] & (step <= CUT * noise)
-    return floor, ~np.isnan(mode)
+    return floor, tied
 
 
 def noise_about_mode(step: Floats, mode: float) -> float:

@@ -69,31 +69,36 @@ class WeightFunction(Plugin):
         badness = as_floats("z", z)
         if (badness < 0).any():
             raise ValueError(f"z must not be negative, but holds {np.nanmin(badness):g}; see to_badness.")
-        flat, out = badness.ravel(), np.empty(badness.size)
-        self.fill(np.fmin(flat, MAX_BADNESS), out, count_workers(workers, flat.size))
+        flat = badness.ravel()
+        out = np.array(self.weigh(np.fmin(flat, MAX_BADNESS), count_workers(workers, flat.size)))
         if self._harshness:
             out[flat == np.inf] = 0
         out[np.isnan(flat)] = np.nan
         return out.reshape(badness.shape)
 
-    def fill(self, z: Floats, out: Floats, workers: int = 1) -> None:
-        """Write v(z) into `out`. Both are contiguous 1-D float64 arrays, and 0 <= z <= 1e30."""
-        self._evaluate(z, out, workers)
-        if not isinstance(self.function, Formula) and (i := first_invalid(out)) >= 0:
+    def weigh(self, z: Floats, workers: int = 1) -> Floats:
+        """Return v(z), for a contiguous 1-D float64 array with 0 <= z <= 1e30. It may overwrite z.
+
+        The result may be a plugin's own array, so it must not be changed.
+        """
+        if isinstance(self.function, Formula):
+            return self._evaluate(z, workers, z)
+        out = self._evaluate(z, workers)
+        if (i := first_invalid(out)) >= 0:
             raise ValueError(
                 f"{self._title} must return weights in [0, 1], but gave {out[i]} at z = {z[i]:g}."
             )
+        return out
 
     def unchecked(self, z: Floats) -> Floats:
         """Return what the function gives for a 1-D array, valid or not."""
-        out = np.empty(len(z))
-        self._evaluate(z, out, 1)
-        return out
+        return np.array(self._evaluate(z, 1))
 
-    def _evaluate(self, z: Floats, out: Floats, workers: int) -> None:
+    def _evaluate(self, z: Floats, workers: int, spare: Floats | None = None) -> Floats:
         if self._kernel is not None:
+            out = np.empty(len(z)) if spare is None else spare
             self._kernel.fill(z, out, self._harshness, workers)
-            return
+            return out
         with np.errstate(all="ignore"):
             scaled = z if self._harshness == 1 else np.minimum(self._harshness * z, MAX_BADNESS)
             try:
@@ -106,7 +111,7 @@ class WeightFunction(Plugin):
                 f"{self._title} must return one real number for each badness, in shape {z.shape}, "
                 f"but gave {answer.dtype} in shape {answer.shape}."
             )
-        out[:] = answer
+        return np.require(answer, np.float64, ["C", "A"])
 
     @cached_property
     def half_point(self) -> float:

@@ -53,7 +53,7 @@ class Screening(Loop):
         self.scale = np.array([scale])
         self._surprise = self._influence = CUT / cut / self.scale
 
-    def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
+    def _adopt(self, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
         # At great leverage even a small weight has a large say, so a far row is either in or out.
         proposed = np.where(self.start.far, proposed > 0.9, proposed) * ~self.barred
         proposed[proposed < LEAST_WEIGHT] = 0

@@ -53,12 +53,12 @@ class _SparseLoop(Loop):
 
     solver: SparseSolver
 
-    def _adopt(self, z: Floats, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
+    def _adopt(self, proposed: Floats, iteration: int, drift: Floats, active: Mask) -> None:
         if self.solver.dof[0] > SATURATED * self.weights.sum():  # such a fit would condemn every row
             proposed = self.weights.copy()
         elif iteration >= 2 * DAMP_AFTER:
             proposed = np.maximum(proposed, self.weights)
-        super()._adopt(z, proposed, iteration, drift, active)
+        super()._adopt(proposed, iteration, drift, active)
 
 
 class SparseRegressor(LinearRegressor):

@@ -48,7 +48,7 @@ def test_passes_over_a_design(rng, p, layout):
     rows = rng.integers(n, size=n) if layout == "picked" else None
     root = rng.uniform(size=n) if layout == "weighted" else None
     centre, scale, q = rng.normal(size=(count, p)), rng.integers(4, size=(count, p)) / 2, p + intercept
-    given = tuple(column.copy() for column in X.T) if layout == "apart" else X
+    given = tuple(tuple(block.T.copy()) for block in np.split(X, [5, 5, 4000])) if layout == "apart" else X
     indicator = rng.random((count, p)) < 0.3 if layout == "indicator" else None
     design, active = (
         Design(given, SEGMENTS, rows, centre, scale, intercept, root, indicator),

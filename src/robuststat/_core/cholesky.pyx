@@ -132,14 +132,15 @@ cdef inline void set_up(
     const double* gram, const double* penalty, Py_ssize_t q, double jitter, double* a
 ) noexcept nogil:
     """One triangle of a = gram + penalty, with a diagonal that is positive and finite."""
-    cdef Py_ssize_t i, first, count
+    cdef Py_ssize_t i, j
     for i in range(q):
-        first, count = (i * q + i, q - i) if q > NARROW else (i * q, i + 1)
-        memcpy(a + first, gram + first, count * sizeof(double))
-        if q <= NARROW:
-            memset(a + first + count, 0, (q - count) * sizeof(double))
-        if penalty != NULL:
-            loops.add_scaled(a + first, penalty + first, count, 1)
+        if q > NARROW:
+            memcpy(a + i * q + i, gram + i * q + i, (q - i) * sizeof(double))
+            if penalty != NULL:
+                loops.add_scaled(a + i * q + i, penalty + i * q + i, q - i, 1)
+        else:
+            for j in range(q):
+                a[i * q + j] = gram[i * q + j] + (penalty[i * q + j] if penalty != NULL else 0) if j <= i else 0
         a[i * q + i] = min(a[i * q + i] * (1 + jitter), 1e300) if a[i * q + i] > 0 else EMPTY
 
 

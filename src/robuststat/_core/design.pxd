@@ -10,10 +10,10 @@ cdef class Design:
     cdef readonly Py_ssize_t width
     cdef readonly object X, rows, centre, scale, root, indicator
     cdef readonly bint intercept
-    cdef object offsets, tiles, tile_offsets
+    cdef object places, tiles, tile_offsets
 
-    cdef Py_ssize_t locate(self, cnp.ndarray X) except -1
-    cdef Py_ssize_t locate_columns(self, tuple columns) except -1
+    cdef Py_ssize_t take_matrix(self, cnp.ndarray X) except -1
+    cdef Py_ssize_t take_pieces(self, tuple blocks) except -1
 
 
 cdef int part_gram(

@@ -22,7 +22,7 @@ class Design:
     width: int
     def __init__(
         self,
-        X: NDArray[Any] | tuple[_Floats, ...],
+        X: NDArray[Any] | tuple[tuple[_Floats, ...], ...],
         segments: Segments,
         rows: NDArray[np.intp] | None,
         centre: _Floats,

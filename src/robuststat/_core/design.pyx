@@ -8,9 +8,9 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
-from robuststat._core.matrix cimport NARROW, Pass, column_offset, nanoseconds, raw_value
+from robuststat._core.matrix cimport NARROW, Pass, block_of, locate, nanoseconds, raw_value
 from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, aligned, crew_for, run
 from robuststat._core.segments cimport doubles, flags
 from robuststat._core.vector cimport PANEL_HEIGHT, ROW_BLOCK, ROW_GROUP, TILE_HEIGHT, loops
@@ -43,11 +43,10 @@ cdef void fill_tile(const Matrix* a, const Part* part, Py_ssize_t first, Py_ssiz
     cdef int size = 4 if a.single else 8
     for i in range(height if a.q > a.p else 0):
         tile[i] = i < n
-    if a.rows == NULL and a.row_stride == size == 8:
+    if a.rows == NULL and a.row_stride == size == 8 and block_of(a, at) == block_of(a, at + n - 1):
         for j in range(a.p):
             loops.standardize(
-                <const double*>(source + column_offset(a, j)), n, 1, 0, a.centre + column + j, a.scale + column + j,
-                x + j * height,
+                <const double*>locate(a, at, j), n, 1, 0, a.centre + column + j, a.scale + column + j, x + j * height
             )
     else:
         if a.rows == NULL and a.column_stride == size and a.p > 0:
@@ -68,8 +67,7 @@ cdef void fill_tile(const Matrix* a, const Part* part, Py_ssize_t first, Py_ssiz
 cdef inline const double* pad(const double* x, Py_ssize_t n, double* buffer) noexcept nogil:
     if n % ROW_GROUP == 0:
         return x
-    memcpy(buffer, x, n * sizeof(double))
-    memset(buffer + n, 0, (padded(n) - n) * sizeof(double))
+    loops.copy(x, n, padded(n), buffer)
     return buffer
 
 
@@ -147,7 +145,7 @@ cdef int narrow_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogi
             )
         if job.leverage != NULL:
             loops.square_norms(tile, padded(n), q, job.factor, y)
-            memcpy(job.leverage + first, y, n * sizeof(double))
+            loops.copy(y, n, n, job.leverage + first)
         first += n
     return OK
 
@@ -297,9 +295,9 @@ cdef int keep_step(void* context, const Part* part) noexcept nogil:
 cdef class Design:
     """For each segment, the matrix ``root * [1, (X[rows] - centre) * scale]``.
 
-    X is a matrix, or a tuple of float64 columns. centre, scale and indicator have a row for each segment. An
-    indicator column is 1 where it would not be 0.
-    Entries are clamped to +-1e100, so that squares stay finite.
+    X is a matrix, or a tuple of blocks of rows, each a tuple of float64 columns. centre, scale and indicator have a
+    row for each segment. An indicator column is 1 where it would not be 0. Entries are clamped to +-1e100, so that
+    squares stay finite.
     """
 
     def __cinit__(
@@ -309,7 +307,7 @@ cdef class Design:
         cdef Matrix* a = &self.matrix
         cdef const Py_ssize_t[::1] picked
         cdef Py_ssize_t i, k
-        cdef Py_ssize_t length = self.locate_columns(X) if type(X) is tuple else self.locate(X)
+        cdef Py_ssize_t length = self.take_pieces(X) if type(X) is tuple else self.take_matrix(X)
         if (length if rows is None else len(rows)) != segments.total:
             raise ValueError("The rows and the segments differ in length.")
         if rows is not None and segments.total:
@@ -334,7 +332,7 @@ cdef class Design:
             a.tiles = aligned(cnp.PyArray_DATA(self.tiles))
             segments.each(None, a.q, keep_step, a)
 
-    cdef Py_ssize_t locate(self, cnp.ndarray X) except -1:
+    cdef Py_ssize_t take_matrix(self, cnp.ndarray X) except -1:
         cdef Matrix* a = &self.matrix
         a.single = cnp.PyArray_TYPE(X) == cnp.NPY_FLOAT
         if X.ndim != 2 or not cnp.PyArray_ISBEHAVED_RO(X) or not (a.single or cnp.PyArray_TYPE(X) == cnp.NPY_DOUBLE):
@@ -342,15 +340,24 @@ cdef class Design:
         a.data, a.row_stride, a.column_stride, a.p = cnp.PyArray_BYTES(X), X.strides[0], X.strides[1], X.shape[1]
         return X.shape[0]
 
-    cdef Py_ssize_t locate_columns(self, tuple columns) except -1:
+    cdef Py_ssize_t take_pieces(self, tuple blocks) except -1:
         cdef Matrix* a = &self.matrix
-        if not columns or any([column is None for column in columns]):
-            raise ValueError("X must have columns.")
-        cdef Py_ssize_t length = len(columns[0])
-        a.data, a.row_stride, a.p = <char*>doubles(columns[0], length), sizeof(double), len(columns)
-        self.offsets = np.array([<char*>doubles(column, length) - a.data for column in columns], np.intp)
-        a.offsets = <Py_ssize_t*>cnp.PyArray_DATA(self.offsets)
-        return length
+        a.blocks, a.p, a.row_stride = len(blocks), len(blocks[0]) if blocks else 0, sizeof(double)
+        if not a.p:
+            raise ValueError("X must have a block with a column.")
+        self.places = np.zeros(a.blocks * (a.p + 1) + 1, np.intp)
+        cdef Py_ssize_t* edges = <Py_ssize_t*>cnp.PyArray_DATA(self.places)
+        cdef Py_ssize_t* offsets = edges + a.blocks + 1
+        cdef Py_ssize_t j, k, size
+        a.edges, a.offsets, a.data = edges, offsets, <char*>doubles(blocks[0][0], len(blocks[0][0]))
+        for k in range(a.blocks):
+            size = len(blocks[k][0])
+            if type(blocks[k]) is not tuple or [len(column) for column in blocks[k]] != [size] * a.p:
+                raise ValueError("Each block of X must be a tuple of as many columns, of one length.")
+            edges[k + 1] = edges[k] + size
+            for j in range(a.p):
+                offsets[k * a.p + j] = <char*>doubles(blocks[k][j], size) - a.data - edges[k] * a.row_stride
+        return edges[a.blocks]
 
     def variant(self, centre, scale, intercept, root=None, indicator=None):
         """The same rows, standardised another way."""

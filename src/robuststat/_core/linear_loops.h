@@ -40,11 +40,11 @@ ALWAYS_INLINE void NAME(add_moment)(const double *tile, ptrdiff_t rows, ptrdiff_
     }
 }
 
-/* y counts as one more column. A block that reaches past the last column repeats it. */
+/* y counts as one more column, if the last block has room. A block that reaches past the last column repeats it. */
 static void NAME(add_gram)(const double *tile, ptrdiff_t rows, ptrdiff_t columns, const double *w,
                            const double *y, double *gram, double *moment) {
-    ptrdiff_t all = columns + (y != NULL);
-    if (!gram && y) NAME(add_moment)(tile, rows, columns, w, y, moment);
+    ptrdiff_t all = columns + (gram && y && columns % HALF_BLOCK);
+    if (y && all == columns) NAME(add_moment)(tile, rows, columns, w, y, moment);
     for (ptrdiff_t top = 0; gram && columns && top < all; top += HALF_BLOCK) {
         V t[TILE_HEIGHT / WIDTH][HALF_BLOCK];
         for (int m = 0; m < HALF_BLOCK; m++) {
@@ -106,6 +106,13 @@ static void NAME(square_norms)(const double *tile, ptrdiff_t rows, ptrdiff_t col
         }
         FOUR(v_store(out + i + k * WIDTH, sum[k]);)
     }
+}
+
+static void NAME(copy)(const double *x, ptrdiff_t n, ptrdiff_t size, double *out) {
+    for (ptrdiff_t i = n - n % WIDTH; size > n && i < size; i += WIDTH) v_store(out + i, v_set(0.0));
+    for (ptrdiff_t i = 0; i < n && n >= WIDTH; i += WIDTH)
+        v_store(out + LESSER(i, n - WIDTH), v_load(x + LESSER(i, n - WIDTH)));
+    for (int i = 0; i < WIDTH && n < WIDTH; i++) if (i < n) out[i] = x[i];
 }
 
 ALWAYS_INLINE V NAME(standardized)(V x, V centre, V scale) {

@@ -10,7 +10,10 @@ cdef enum:
 cdef struct Matrix:
     const char* data
     Py_ssize_t row_stride, column_stride
-    const Py_ssize_t* offsets  # of columns that lie apart, in place of their stride
+    # If X is in pieces: the first row of each block of rows, and where each block's columns would have row 0.
+    Py_ssize_t blocks
+    const Py_ssize_t* edges
+    const Py_ssize_t* offsets
     bint single  # float32
     Py_ssize_t p, q  # the columns of X, and of the design
     const Py_ssize_t* rows
@@ -39,14 +42,21 @@ cdef struct Pass:
     Py_ssize_t chunk_rows  # each chunk of rows has a gram and a moment of its own
 
 
-cdef inline Py_ssize_t column_offset(const Matrix* a, Py_ssize_t j) noexcept nogil:
-    return j * a.column_stride if a.offsets == NULL else a.offsets[j]
+cdef inline Py_ssize_t block_of(const Matrix* a, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t middle, low = 0, high = a.blocks
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if a.edges[middle] <= row else (low, middle)
+    return low
+
+
+cdef inline const char* locate(const Matrix* a, Py_ssize_t row, Py_ssize_t j) noexcept nogil:
+    return a.data + row * a.row_stride + (a.offsets[block_of(a, row) * a.p + j] if a.blocks else j * a.column_stride)
 
 
 cdef inline double raw_value(const Matrix* a, Py_ssize_t position, Py_ssize_t j) noexcept nogil:
     """X[rows[position], j]"""
-    cdef Py_ssize_t row = position if a.rows == NULL else a.rows[position]
-    cdef const char* place = a.data + row * a.row_stride + column_offset(a, j)
+    cdef const char* place = locate(a, position if a.rows == NULL else a.rows[position], j)
     return (<const float*>place)[0] if a.single else (<const double*>place)[0]
 
 

@@ -99,7 +99,7 @@ cdef class Segments:
         cdef int worker, status
         r.edges, r.active, r.count, r.step, r.context = self.edges, flags(active, self.count), self.count, step, context
         for k in range(self.count):
-            rows += (self.edges[k + 1] - self.edges[k]) * (r.active == NULL or r.active[k])
+            rows += (self.edges[k + 1] - self.edges[k]) * (r.active == NULL or r.active[k] != 0)
         cdef Crew across = Crew(self.workers if self.count > 1 else 1, False, <void*>watch)
         across, r.within = crew_for(&across, rows * cost), Crew(1 if self.count > 1 else self.workers, False, NULL)
         if across.workers == 1:

@@ -141,6 +141,8 @@ cdef extern from "vector_types.h" nogil:
         void (*square_norms)(
             const double* tile, ptrdiff_t rows, ptrdiff_t columns, const double* factor, double* out
         ) noexcept nogil
+        # out[:n] = x and out[n:size] = 0, where size is n or padded. For so few values memcpy can be slow.
+        void (*copy)(const double* x, ptrdiff_t n, ptrdiff_t size, double* out) noexcept nogil
         # tile = np.clip((x - centre) * scale, -1e100, 1e100), padded. x has n rows in columns `step` apart, and may
         # be the tile.
         void (*standardize)(

@@ -216,7 +216,7 @@ static const Loops NAME(loops) = {
     NAME(widen), NAME(transpose_input), NAME(sort_tile), NAME(walk_tile), NAME(tile_sums), NAME(record),
     NAME(add_sums), NAME(pack_tails), NAME(straddle), NAME(pack_between), NAME(pack_unseen),
     NAME(pack_present), NAME(partition), NAME(cells),
-    NAME(add_gram), NAME(multiply), NAME(square_norms), NAME(standardize), NAME(standardize_row),
+    NAME(add_gram), NAME(multiply), NAME(square_norms), NAME(copy), NAME(standardize), NAME(standardize_row),
     NAME(dot_rows), NAME(add_rows), NAME(dot), NAME(add_scaled), NAME(add_products), NAME(pack_double),
     NAME(pack_single), NAME(norms_double), NAME(norms_single), NAME(shorten),
 };

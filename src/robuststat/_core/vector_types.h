@@ -97,6 +97,7 @@ typedef struct {
     void (*add_gram)(const double *, ptrdiff_t, ptrdiff_t, const double *, const double *, double *, double *);
     void (*multiply)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
     void (*square_norms)(const double *, ptrdiff_t, ptrdiff_t, const double *, double *);
+    void (*copy)(const double *, ptrdiff_t, ptrdiff_t, double *);
     void (*standardize)(const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double *, const double *, double *);
     void (*standardize_row)(const RowUnits *, const char *, const char *, double, double *);
     void (*dot_rows)(const RowUnits *, const char *const *, const double *, double *);

@@ -61,7 +61,7 @@ cdef inline void gather_rows(
     cdef Matrix own = a[0]  # which the stores cannot change
     cdef Py_ssize_t i, j
     cdef int size = 4 if own.single else 8
-    if own.rows == NULL and own.offsets == NULL and own.row_stride == size and picked[n - 1] - picked[0] < n:
+    if own.rows == NULL and not own.blocks and own.row_stride == size and picked[n - 1] - picked[0] < n:
         loops.transpose_input(raw_row(a, start + picked[0]), size, own.p, own.column_stride, n, out, ld)
         return
     for j in range(own.p):

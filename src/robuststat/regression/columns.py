@@ -1,5 +1,6 @@
 """An X whose columns lie apart in memory, as a Polars frame's do. The kernels read them where they are."""
 
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from robuststat.regression.inputs import check_finite
 from robuststat.summary.frames import is_from
 
 FEWEST_ROWS = 20_000  # a copy of fewer takes no memory to speak of
+FEWEST_BLOCK_ROWS = 2000  # on average; a frame in smaller chunks is quicker to copy
 
 
 def has_loose_columns(X: Any) -> bool:
@@ -25,20 +27,25 @@ def has_loose_columns(X: Any) -> bool:
 
 
 class Columns:
-    """The X of a fit. Only the columns that are not already one run of float64 are copied."""
+    """The X of a fit. Only the pieces that are not float64 are copied."""
 
     def __init__(self, frame: Any) -> None:
-        self._columns = tuple(np.require(column.to_numpy(), np.float64, ["C", "A"]) for column in frame)
-        self.shape, self.size = frame.shape, frame.height * frame.width
-        for name, column in zip(frame.columns, self._columns, strict=True):
-            check_finite("X", column, [name])
+        self._frame, self.shape, self.size = frame, frame.shape, frame.height * frame.width
+        ends = {end for column in frame for end in accumulate(column.chunk_lengths(), initial=0)}
+        edges = sorted(ends) if (len(ends) - 1) * FEWEST_BLOCK_ROWS <= len(frame) else [0, len(frame)]
+        self._blocks = tuple(
+            tuple(np.require(column.to_numpy(), np.float64, ["C", "A"]) for column in frame[start:stop])
+            for start, stop in pairwise(edges)
+        )
+        for name, pieces in zip(frame.columns, zip(*self._blocks, strict=True), strict=True):
+            check_finite("X", np.concatenate(pieces) if len(pieces) > 1 else pieces[0], [name])
 
     def __len__(self) -> int:
         return int(self.shape[0])
 
     def __getitem__(self, rows: Any) -> Floats:
-        return np.column_stack([column[rows] for column in self._columns])
+        return np.column_stack([column.to_numpy() for column in self._frame[rows]]).astype(np.float64)
 
     def design(self, segments: Segments, *arguments: Any) -> Design:
         """Return the design of these columns."""
-        return Design(self._columns, segments, *arguments)
+        return Design(self._blocks, segments, *arguments)

@@ -7,6 +7,9 @@ from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sklearn.model_selection import KFold
 
 import robuststat as rs
+from robuststat._core.design import Design
+from robuststat._core.segments import Segments
+from robuststat.regression.least_squares import LeastSquares
 from robuststat.regression.scoring import stabilized_error
 from tests.regression.scenarios import dirty
 
@@ -83,6 +86,19 @@ def test_a_wide_fit_minimises_its_objective(function, alpha):
     model = rs.StabilizedRidge(alpha, weight_function=function, standardize=False).fit(X, y)
     twin = Ridge(model.alpha_).fit(X, y, model.robustness_weights_)
     assert_allclose(model.coef_, twin.coef_, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.2, 300])
+def test_leverage_is_kept_only_under_a_slight_penalty(alpha):
+    X, y, _ = dirty(1500, 80)
+    ones, A = np.ones(1500), np.c_[np.ones(1500), X]
+    fit = LeastSquares(Design(A, Segments([1500], 1), None, np.zeros(81), np.ones(81), False), y)
+    fit.studentize(ones, np.empty(1500))
+    fit.penalty = alpha * np.eye(81)[None]
+    fit.solve(ones)
+    hat = np.sum(A @ np.linalg.inv(A.T @ A + fit.penalty[0]) * A, axis=1)
+    assert_allclose(fit.leverage(ones), hat / (1 - hat), rtol=0, atol=5e-5)
+    assert fit.dof[0] == pytest.approx(hat.sum())
 
 
 @pytest.mark.parametrize("shape", [(40, 5), (10, 30)])

@@ -3,11 +3,11 @@
 import numpy as np
 
 from libc.math cimport INFINITY, expm1, fabs, floor, sqrt
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from robuststat._core.cholesky cimport factorize, substitute
-from robuststat._core.design cimport Design, part_apply, part_gram
-from robuststat._core.matrix cimport NARROW, Matrix
+from robuststat._core.design cimport Design, part_apply, part_gram, run_pass
+from robuststat._core.matrix cimport NARROW, Matrix, Pass, new_pass
 from robuststat._core.parallel cimport NO_MEMORY, OK, reserve
 from robuststat._core.segments cimport Part, Segments, doubles, flags, mark_lowest, median_where
 from robuststat._core.vector cimport SLACK, sort
@@ -72,28 +72,30 @@ cdef struct Skew:
 cdef int most_skewed(Fit* f, const double* extra, double count, double* z) noexcept nogil:
     """Find the projection z of the whitened rows, with `extra` as one more column, of largest third moment.
 
-    Each power iteration regresses z ** 2 on the columns.
+    Each power iteration regresses z ** 2 on the columns. With `extra`, z ends up with its sign turned.
     """
     cdef Py_ssize_t i, n = f.n
     cdef double mean, pull, size
-    cdef int status = OK
+    cdef Pass job = new_pass(f.a, f.part, f.t if extra != NULL else NULL)
+    job.coef, job.residuals, job.w, job.moment, job.squared = f.coef, z, f.w, f.moment, True
     for i in range(n):
         f.t[i] = f.h[i] + (extra[i] * extra[i] if extra != NULL else 0)
+    cdef int status = part_gram(f.a, f.part, f.w, NULL, f.t, NULL, f.moment)
+    pull = dot(f.w, f.t, extra, n) if extra != NULL else 0
     for _ in range(SKEW_STEPS):
-        status |= part_gram(f.a, f.part, f.w, NULL, f.t, NULL, f.moment)
         mean = f.moment[0] / count
         substitute(f.factor, True, f.moment, f.q, f.coef)
         f.coef[0] -= mean
-        status |= part_apply(f.a, f.part, f.coef, NULL, z, NULL, NULL, NULL)
-        if extra != NULL:
-            pull = dot(f.w, f.t, extra, n)
-            for i in range(n):
-                z[i] += pull * extra[i]
-        size = 1 / (mean * mean) if mean > 1e-100 else 0
-        for i in range(n):
-            f.t[i] = z[i] * z[i] * size * f.w[i] if f.w[i] else 0
+        for i in range(n if extra != NULL else 0):
+            f.t[i] = -pull * extra[i]
+        memset(f.moment, 0, f.q * sizeof(double))
+        status |= run_pass(job, n)
         if status != OK:
             break
+        size = 1 / (mean * mean) if mean > 1e-100 else 0
+        for i in range(f.q):
+            f.moment[i] *= size
+        pull = size * dot(extra, z, z, n) if extra != NULL else 0  # extra is 0 in the rows not used
     return status
 
 

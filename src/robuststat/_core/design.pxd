@@ -1,6 +1,6 @@
 cimport numpy as cnp
 
-from robuststat._core.matrix cimport Matrix
+from robuststat._core.matrix cimport Matrix, Pass
 from robuststat._core.segments cimport Part, Segments
 
 
@@ -16,6 +16,7 @@ cdef class Design:
     cdef Py_ssize_t take_pieces(self, tuple blocks) except -1
 
 
+cdef int run_pass(Pass job, Py_ssize_t rows) noexcept nogil
 cdef int part_gram(
     const Matrix* a, const Part* part, const double* w, const char* before, const double* y, double* gram,
     double* moment,

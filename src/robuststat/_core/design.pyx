@@ -10,7 +10,7 @@ cimport numpy as cnp
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
-from robuststat._core.matrix cimport NARROW, Pass, block_of, locate, nanoseconds, raw_value
+from robuststat._core.matrix cimport NARROW, block_of, locate, nanoseconds, new_pass, raw_value
 from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, aligned, crew_for, run
 from robuststat._core.segments cimport doubles, flags
 from robuststat._core.vector cimport PANEL_HEIGHT, ROW_BLOCK, ROW_GROUP, TILE_HEIGHT, loops
@@ -122,6 +122,8 @@ cdef int narrow_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogi
     cdef double* y = aligned(memory)
     cdef double* buffer = y + 2 * TILE_HEIGHT
     cdef const double* tile = buffer
+    cdef const double* w
+    cdef const double* t
     cdef const double* labels = job.y if job.residuals == NULL else job.residuals
     cdef Py_ssize_t i, n, q = a.q, first = chunk * job.chunk_rows, stop = min(first + job.chunk_rows, job.part.size)
     if is_scattered(job, first, stop):
@@ -138,10 +140,14 @@ cdef int narrow_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogi
             for i in range(n):
                 job.residuals[first + i] = job.y[first + i] - y[i] if job.y != NULL else y[i]
         if job.w != NULL:
+            w = pad(job.w + first, n, y + TILE_HEIGHT)
+            t = pad(labels + first, n, y) if job.moment != NULL else NULL
+            if job.squared:  # w * t * t, in that order, so that a weight of 0 comes before any overflow
+                for i in range(padded(n)):
+                    y[TILE_HEIGHT + i] = w[i] * t[i]
+                w = y + TILE_HEIGHT
             loops.add_gram(
-                tile, padded(n), q, pad(job.w + first, n, y + TILE_HEIGHT),
-                pad(labels + first, n, y) if job.moment != NULL else NULL, shifted(job.gram, chunk * q * q),
-                shifted(job.moment, chunk * q),
+                tile, padded(n), q, w, t, shifted(job.gram, chunk * q * q), shifted(job.moment, chunk * q)
             )
         if job.leverage != NULL:
             loops.square_norms(tile, padded(n), q, job.factor, y)
@@ -222,7 +228,8 @@ cdef int part_gram(
 
     `before`, if there is one, marks the rows of which both hold the sums now.
     """
-    cdef Pass job = Pass(a, part, y, w, before, gram, moment, NULL, NULL, NULL, NULL, NULL, 0)
+    cdef Pass job = new_pass(a, part, y)
+    job.w, job.before, job.gram, job.moment = w, before, gram, moment
     cdef bint done = False
     cdef int status = update_sums(job, &done) if before != NULL else OK
     if done or status != OK:
@@ -240,7 +247,9 @@ cdef int part_apply(
     const double* factor, double* leverage, const double* fitted,
 ) noexcept nogil:
     """Find the residuals, the leverage or both; see Pass."""
-    return run_pass(Pass(a, part, y, NULL, NULL, NULL, NULL, coef, residuals, factor, leverage, fitted, 0), part.size)
+    cdef Pass job = new_pass(a, part, y)
+    job.coef, job.residuals, job.factor, job.leverage, job.fitted = coef, residuals, factor, leverage, fitted
+    return run_pass(job, part.size)
 
 
 cdef inline Pass segment_pass(const Pass* whole, const Part* part) noexcept nogil:
@@ -253,7 +262,7 @@ cdef inline Pass segment_pass(const Pass* whole, const Part* part) noexcept nogi
         whole.a, part, shifted(whole.y, row), shifted(whole.w, row), before,
         shifted(whole.gram, entry), shifted(whole.moment, column), shifted(whole.coef, column),
         shifted(whole.residuals, row), shifted(whole.factor, entry), shifted(whole.leverage, row),
-        shifted(whole.fitted, row), 0,
+        shifted(whole.fitted, row), whole.squared, 0,
     )
 
 
@@ -390,10 +399,9 @@ cdef class Design:
         If they hold the unweighted sums over the rows marked in `before`, they may be updated instead.
         """
         cdef Py_ssize_t q = self.width, rows = self.segments.total, size = self.segments.count * q
-        cdef Pass p = Pass(
-            &self.matrix, NULL, doubles(y, rows), doubles(weights, rows), flags(before, rows), doubles(gram, size * q),
-            doubles(moment, size), NULL, NULL, NULL, NULL, NULL, 0,
-        )
+        cdef Pass p = new_pass(&self.matrix, NULL, doubles(y, rows))
+        p.w, p.before = doubles(weights, rows), flags(before, rows)
+        p.gram, p.moment = doubles(gram, size * q), doubles(moment, size)
         if (p.moment != NULL and p.y == NULL) or (p.before != NULL and (p.gram == NULL or p.moment == NULL)):
             raise ValueError("A moment needs y, and an update needs both sums.")
         self.segments.each(active, 2 * nanoseconds(&p), gram_step, &p)
@@ -402,10 +410,9 @@ cdef class Design:
         """Fill in the `residuals` and, in the same pass, return A.T @ (weights * residuals)."""
         cdef Py_ssize_t rows = self.segments.total, size = self.segments.count * self.width
         moment = np.zeros((self.segments.count, self.width))
-        cdef Pass p = Pass(
-            &self.matrix, NULL, doubles(y, rows), doubles(weights, rows), NULL, NULL, doubles(moment, size),
-            doubles(coef, size), doubles(residuals, rows), NULL, NULL, NULL, 0,
-        )
+        cdef Pass p = new_pass(&self.matrix, NULL, doubles(y, rows))
+        p.w, p.moment = doubles(weights, rows), doubles(moment, size)
+        p.coef, p.residuals = doubles(coef, size), doubles(residuals, rows)
         self.segments.each(None, 2 * nanoseconds(&p), apply_step, &p)
         return moment
 
@@ -425,10 +432,9 @@ cdef class Design:
         Given the weights that were `fitted`, the leverage need only give the deleted one to about six digits.
         """
         cdef Py_ssize_t q = self.width, rows = self.segments.total, size = self.segments.count * q
-        cdef Pass p = Pass(
-            &self.matrix, NULL, doubles(y, rows), NULL, NULL, NULL, NULL, doubles(coef, size), doubles(residuals, rows),
-            doubles(factor, size * q), doubles(leverage, rows), doubles(fitted, rows), 0,
-        )
+        cdef Pass p = new_pass(&self.matrix, NULL, doubles(y, rows))
+        p.coef, p.residuals = doubles(coef, size), doubles(residuals, rows)
+        p.factor, p.leverage, p.fitted = doubles(factor, size * q), doubles(leverage, rows), doubles(fitted, rows)
         if p.residuals != NULL and p.coef == NULL:
             raise ValueError("Residuals need coefficients.")
         self.segments.each(active, 2 * nanoseconds(&p), apply_step, &p)

@@ -39,7 +39,13 @@ cdef struct Pass:
     const double* factor  # NULL is the identity
     double* leverage  # = ((A @ factor.T) ** 2).sum(1)
     const double* fitted  # the weights of the fit, if six digits of the deleted leverage will do
+    bint squared  # the moment takes the squares of the residuals
     Py_ssize_t chunk_rows  # each chunk of rows has a gram and a moment of its own
+
+
+cdef inline Pass new_pass(const Matrix* a, const Part* part, const double* y) noexcept nogil:
+    """A pass that is yet to be told what to find."""
+    return Pass(a, part, y, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, False, 0)
 
 
 cdef inline Py_ssize_t block_of(const Matrix* a, Py_ssize_t row) noexcept nogil:

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, NAN, fabs
 
 from robuststat._core.design cimport Design
 from robuststat._core.matrix cimport Matrix, raw_value
-from robuststat._core.parallel cimport NO_MEMORY, OK, reserve
+from robuststat._core.parallel cimport NO_MEMORY, OK, Crew, crew_for, reserve, run
 from robuststat._core.segments cimport NORMAL_MAD, Part, Segments, doubles, flags, median_where
 from robuststat._core.vector cimport SLACK, sort
 
@@ -53,20 +53,37 @@ cdef inline void survey_column(const Survey* s, Py_ssize_t at, double* x, Py_ssi
         s.spread[at] = median_where(x, NULL, n, spare)
 
 
+cdef struct Columns:
+    const Survey* survey
+    const Part* part
+    double* rooms  # one for each worker
+
+
+cdef inline Py_ssize_t room(Py_ssize_t n) noexcept nogil:
+    return GROUP * n + 2 * (n + SLACK)
+
+
+cdef int survey_group(void* context, Py_ssize_t group, int worker) noexcept nogil:
+    cdef const Columns* c = <const Columns*>context
+    cdef Matrix a = c.survey.a[0]  # which the stores cannot change
+    cdef Py_ssize_t i, j, n = c.part.size, start = c.part.start, first = group * GROUP
+    cdef Py_ssize_t count = min(<Py_ssize_t>GROUP, a.p - first)
+    cdef double* x = c.rooms + worker * room(n)
+    for i in range(n):
+        for j in range(count):
+            x[j * n + i] = raw_value(&a, start + i, first + j)
+    for j in range(count):
+        survey_column(c.survey, c.part.index * a.p + first + j, x + j * n, n, x + GROUP * n)
+    return OK
+
+
 cdef int survey_step(void* context, const Part* part) noexcept nogil:
     cdef const Survey* s = <const Survey*>context
-    cdef Py_ssize_t i, j, first = 0, n = part.size, p = s.a.p
-    cdef double* x = reserve(part.scratch, GROUP * n + 2 * (n + SLACK))
-    if x == NULL:
+    cdef Crew crew = crew_for(part.crew, 3.0 * part.size * s.a.p)
+    cdef Columns columns = Columns(s, part, reserve(part.scratch, crew.workers * room(part.size)))
+    if columns.rooms == NULL:
         return NO_MEMORY
-    while first < p:
-        for i in range(n):
-            for j in range(min(<Py_ssize_t>GROUP, p - first)):
-                x[j * n + i] = raw_value(s.a, part.start + i, first + j)
-        for j in range(min(<Py_ssize_t>GROUP, p - first)):
-            survey_column(s, part.index * p + first + j, x + j * n, n, x + GROUP * n)
-        first += GROUP
-    return OK
+    return run(&crew, (s.a.p + GROUP - 1) // GROUP, survey_group, &columns)
 
 
 def survey(X, Segments segments not None, rows):

@@ -152,7 +152,8 @@ cdef inline void set_residual(const Pass* job, Py_ssize_t i, double fitted) noex
 
 cdef inline double pull(const Pass* job, Py_ssize_t i) noexcept nogil:
     """The multiple of a row that goes into the moment."""
-    return job.w[i] * (job.y[i] if job.residuals == NULL else job.residuals[i]) if job.w[i] != 0 else 0
+    cdef double label = job.y[i] if job.residuals == NULL else job.residuals[i]
+    return job.w[i] * (label * label if job.squared else label) if job.w[i] != 0 else 0
 
 
 cdef inline void use_row(const Pass* job, Py_ssize_t i, const double* row, double* moment) noexcept nogil:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robuststat._core import cholesky, reweighting
-from robuststat._core.design import Design
+from robuststat._core.design import NARROW_WIDTH, Design
 from robuststat._core.segments import some
 from robuststat.regression.batch import Floats, Mask
 
@@ -12,6 +12,9 @@ COLUMNS_PER_STEP = 24  # new normal equations cost about one step of conjugate g
 FEWEST_STEPS = 6  # that are likely to be needed
 SETTLED = 1e-7  # the error left by the steps, over all coefficients together, in standard errors
 LEAST_KEPT = 0.125  # of each weight; the old equations then understate no error by more than its inverse
+# A wide fit keeps its leverage under a penalty that takes away so few degrees of freedom, in all and for each
+# row. The second is about how far a robustness weight can then be off.
+SLIGHT, SLIGHT_PER_ROW = 0.25, 5e-5
 
 
 class LeastSquares:
@@ -29,6 +32,7 @@ class LeastSquares:
         self.penalty: Floats | None = None
         self._gathered: tuple[Floats, Mask] | None = None  # the labels and rows that gram and moment sum
         self._factored: tuple[Floats | None, Floats] | None = None  # the factor's penalty and weights
+        self._studentized: Mask | None = None  # the rows of the unpenalised fit that gave `last_leverage`
         self._behind = False  # whether `adjust` has since moved to other weights
         self.gram, self.factor = np.zeros((count, width, width)), np.zeros((count, width, width))
         self.moment, self.coef, self.dof = np.zeros((count, width)), np.zeros((count, width)), np.zeros(count)
@@ -109,9 +113,23 @@ class LeastSquares:
             self.gather(weights)
             cholesky.solve(self.segments, self.gram, self.penalty, None, self.factor, None, None)
             self._factored, self._behind = (self.penalty, weights.copy()), False
+        before, self._studentized = self._studentized, None
+        lost = self._freedom_lost() if before is not None and np.array_equal(before, weights) else np.inf
+        if lost < min(SLIGHT, SLIGHT_PER_ROW * len(weights)):
+            self.dof -= lost
+            return self.last_leverage
         self.design.apply(None, None, None, self.factor, self.last_leverage, active, weights)
         reweighting.delete_leverage(self.segments, self.last_leverage, weights, self.dof, active)
         return self.last_leverage
+
+    def _freedom_lost(self) -> float:
+        """Return the degrees of freedom that a diagonal penalty takes away, or else infinity or NaN."""
+        if self.penalty is None:
+            return 0.0
+        strength = self.penalty[0].diagonal()
+        if np.count_nonzero(self.penalty != 0) > np.count_nonzero(strength):
+            return np.inf
+        return float(np.einsum("ij,ij,j", self.factor[0], self.factor[0], strength))
 
     def studentize(self, weights: Floats, out: Floats, active: Mask | None = None) -> Floats:
         """Fit, and fill `out` with each row's error when it is left out, over that error's relative sd."""
@@ -119,6 +137,8 @@ class LeastSquares:
         self._factorize(weights, active)
         self.design.apply(self.coef, self.y, residuals, self.factor, leverage, active, weights)
         reweighting.delete_leverage(self.segments, leverage, weights, self.dof, active)
+        plain = self.penalty is None and self._gathered is not None and self.design.width > NARROW_WIDTH
+        self._studentized = weights == 1 if plain else None
         ones = np.ones(self.segments.count)
         return reweighting.badness(self.segments, residuals, weights, leverage, ones, None, None, out, active)
 

@@ -48,6 +48,14 @@ cdef inline Pass new_pass(const Matrix* a, const Part* part, const double* y) no
     return Pass(a, part, y, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, False, 0)
 
 
+cdef inline double* shifted(const double* x, Py_ssize_t by) noexcept nogil:
+    return <double*>x + by if x != NULL else NULL
+
+
+cdef inline double added_weight(const Pass* job, Py_ssize_t i) noexcept nogil:
+    return job.w[i] - (job.before != NULL and job.before[i] != 0)
+
+
 cdef inline Py_ssize_t block_of(const Matrix* a, Py_ssize_t row) noexcept nogil:
     cdef Py_ssize_t middle, low = 0, high = a.blocks
     while high - low > 1:

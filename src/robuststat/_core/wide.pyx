@@ -4,7 +4,7 @@ from libc.math cimport NAN, sqrt
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from robuststat._core.matrix cimport nanoseconds, raw_value
+from robuststat._core.matrix cimport added_weight, nanoseconds, raw_value
 from robuststat._core.parallel cimport NO_MEMORY, OK, aligned, crew_for, run
 from robuststat._core.vector cimport PANEL_HEIGHT, ROW_BLOCK, Products, RowUnits, loops
 
@@ -93,7 +93,7 @@ cdef void add_to_gram(
     for sign in range(1, -2, -2):  # add rows, then take rows away
         n = 0
         for i in range(first, stop):
-            weight = sign * (job.w[i] - (job.before != NULL and job.before[i] != 0))
+            weight = sign * added_weight(job, i)
             if weight > 0:
                 picked[n], roots[n] = i, sqrt(weight)
                 n += 1

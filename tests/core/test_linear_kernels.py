@@ -46,7 +46,7 @@ def test_passes_over_a_design(rng, p, layout):
     X = np.asarray(rng.normal(size=(n, p)), "f4" if layout == "float32" else "f8", "C" if intercept else "F")
     X = np.repeat(X, 2, axis=1).astype("f4")[::-1, ::2] if layout == "strided" else X
     rows = rng.integers(n, size=n) if layout == "picked" else None
-    root = rng.uniform(size=n) if layout == "weighted" else None
+    root = rng.uniform(size=n) if layout in ("weighted", "F") else None
     centre, scale, q = rng.normal(size=(count, p)), rng.integers(4, size=(count, p)) / 2, p + intercept
     given = tuple(tuple(block.T.copy()) for block in np.split(X, [5, 5, 4000])) if layout == "apart" else X
     indicator = rng.random((count, p)) < 0.3 if layout == "indicator" else None

@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from robuststat._core.matrix cimport added_weight, nanoseconds, raw_value
 from robuststat._core.parallel cimport NO_MEMORY, OK, aligned, crew_for, run
-from robuststat._core.vector cimport PANEL_HEIGHT, ROW_BLOCK, Products, RowUnits, loops
+from robuststat._core.vector cimport PANEL_HEIGHT, ROW_BLOCK, Products, RowUnits, loops, prefetch
 
 # Single precision serves for a row's leverage unless its terms cancel by more than this, in squares,
 cdef double CANCELLATION = 1e4
@@ -58,15 +58,25 @@ cdef inline void gather_rows(
     const Matrix* a, Py_ssize_t start, const Py_ssize_t* picked, Py_ssize_t n, double* out, Py_ssize_t ld
 ) noexcept nogil:
     """Copy a few rows whose values lie apart. Read together, they share the cache's lines."""
-    cdef Matrix own = a[0]  # which the stores cannot change
-    cdef Py_ssize_t i, j
-    cdef int size = 4 if own.single else 8
-    if own.rows == NULL and not own.blocks and own.row_stride == size and picked[n - 1] - picked[0] < n:
-        loops.transpose_input(raw_row(a, start + picked[0]), size, own.p, own.column_stride, n, out, ld)
+    cdef Py_ssize_t i, j, p = a.p, stride = a.column_stride
+    cdef int size = 4 if a.single else 8
+    cdef const char* rows[<int>ROW_BLOCK]
+    if a.blocks:
+        for j in range(p):
+            for i in range(n):
+                out[i * ld + j] = raw_value(a, start + picked[i], j)
         return
-    for j in range(own.p):
-        for i in range(n):
-            out[i * ld + j] = raw_value(&own, start + picked[i], j)
+    for i in range(n):
+        rows[i] = raw_row(a, start + picked[i])
+    if a.rows == NULL and a.row_stride == size and picked[n - 1] - picked[0] < n:
+        loops.transpose_input(rows[0], size, p, stride, n, out, ld)
+        return
+    for j in range(p):
+        prefetch(rows[n - 1] + (j + 16) * stride)  # the processor does not foresee steps this long
+        for i in range(n if size == 8 else 0):
+            out[i * ld + j] = (<const double*>(rows[i] + j * stride))[0]
+        for i in range(n if size == 4 else 0):
+            out[i * ld + j] = (<const float*>(rows[i] + j * stride))[0]
 
 
 cdef struct Work:

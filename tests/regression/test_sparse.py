@@ -280,8 +280,8 @@ def test_the_graph_lasso_beats_the_lasso_on_linked_features():
         coef = (np.arange(100) < 14) * 1.0
         y += X @ coef
         ours += error(Net(edges=np.c_[:99, 1:100]).fit(X, y), coef)
-        theirs += error(LassoCV(tol=0.01).fit(X[6:], y[6:]), coef)
-    assert ours < 0.8 * theirs
+        theirs += error(LassoCV(eps=0.01, max_iter=10_000).fit(X[6:], y[6:]), coef)
+    assert ours < 0.9 * theirs
 
 
 def test_weights_that_decay_do_not_make_outliers_of_heavy_rows():

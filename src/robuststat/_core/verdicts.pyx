@@ -100,6 +100,20 @@ cdef int by_value(const void* a, const void* b) noexcept nogil:
     return ((<const Point*>a).value > (<const Point*>b).value) - ((<const Point*>a).value < (<const Point*>b).value)
 
 
+cdef void sort_points(Point* points, Py_ssize_t n) noexcept nogil:
+    """Sort by insertion, as the points of ordered buckets lie near their places; if they do not, by qsort."""
+    cdef Py_ssize_t i, j, moves = 0
+    cdef Point point
+    for i in range(1, n):
+        point, j = points[i], i
+        while j > 0 and points[j - 1].value > point.value:
+            points[j], j = points[j - 1], j - 1
+        points[j], moves = point, moves + i - j
+        if moves > 4 * INNER * n:
+            qsort(points, n, sizeof(Point), by_value)
+            return
+
+
 cdef struct Total:  # about a centre, in units that keep the squares in range
     double centre, unit, count, first, second
 
@@ -167,7 +181,6 @@ cdef int judge_buckets(
     """Fill out with the FIELDS. `infinite` counts the negative and the positive infinities."""
     cdef Py_ssize_t i, listed = 0, runs = 0, room = 2
     cdef int64_t count = 0, commonest = 0
-    cdef bint in_order = True
     cdef Span bulk = middle_span(buckets, n)
     cdef Window window
     cdef double[3] outside
@@ -182,10 +195,7 @@ cdef int judge_buckets(
     for i in range(n):
         listed += stand_in(buckets + i, bulk, points + listed)
     points[listed] = Point(INFINITY, infinite[1])
-    for i in range(listed):
-        in_order &= points[i].value <= points[i + 1].value
-    if not in_order:
-        qsort(points, listed + 1, sizeof(Point), by_value)
+    sort_points(points, listed + 1)
     for i in range(listed + 1):
         if points[i].count > 0:
             count += <int64_t>points[i].count

@@ -18,6 +18,7 @@ from typing import Any
 
 STATISTICS = {"best": min, "median": statistics.median}
 SHORTEST_SAMPLE = 0.02  # seconds; quicker calls are looped, so that the clock's own cost vanishes
+NAP = 0.005  # seconds
 PATIENCE = 5.0  # seconds; a contestant that has taken this long has no more turns
 SIZES = {"small": 0.01, "usual": 1.0, "tenfold": 10.0}
 USUAL, NOT_SMALL, NOT_TENFOLD = ("usual",), ("usual", "tenfold"), ("small", "usual")
@@ -74,7 +75,17 @@ class Case:
     sizes: tuple[str, ...] = tuple(SIZES)
 
 
+def _settle() -> None:
+    """Wait until no thread of ours is busy. BLAS's spin on after a call, and would slow the next one."""
+    for _ in range(100):
+        start = time.process_time()
+        time.sleep(NAP)
+        if time.process_time() - start < NAP / 4:
+            return
+
+
 def _seconds(call: Callable[[], object], loops: int) -> float:
+    _settle()
     start = time.perf_counter()
     for _ in range(loops):
         call()

@@ -21,7 +21,9 @@ def _processor() -> str:
 def conditions(settings: Settings, packages: Iterable[str]) -> str:
     """The hardware, threads, versions and method behind a table."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limit = [f"OMP_NUM_THREADS={os.environ['OMP_NUM_THREADS']}"] if "OMP_NUM_THREADS" in os.environ else []
+    limit = [
+        f"{name}={value}" for name, value in os.environ.items() if name.startswith(("OMP_", "OPENBLAS_"))
+    ]
     machine = ", ".join(
         [_processor(), f"{cores} threads", *limit, f"{instruction_set} loops", platform.system()]
     )

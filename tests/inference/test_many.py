@@ -211,3 +211,11 @@ def test_several_columns_of_x_as_keys():
     fits = rs.fit_many(frame, Y[:, 0], by=["shop", "year"])
     assert fits.terms == ["Intercept", "a"]
     assert_allclose(fits.params[1], rs.fit_many(X[30::2, 0], Y[30::2, 0]).params[0])
+
+
+def test_blocks_fitted_side_by_side_equal_those_fitted_in_turn():
+    rng = np.random.default_rng(8)
+    X, Y = rng.normal(size=(50, 2)), rng.standard_t(3, (50, 9000))
+    together, in_turn = (rs.fit_many(X, Y, workers=workers) for workers in (3, 1))
+    for name in ("params", "pvalues", "robustness_weights", "status"):
+        np.testing.assert_array_equal(getattr(together, name), getattr(in_turn, name))

@@ -1,9 +1,11 @@
 """Thousands of regressions in one call: one for each response, or for each group of rows."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ from robuststat.summary.keys import find_groups
 
 BLOCK_ROWS = 1 << 17  # rows fitted together: enough to keep threads busy, and few enough to stay in cache
 BLOCK_VALUES = 1 << 20  # and no more entries of their designs and normal equations than this
+ABREAST = 4  # the most blocks in memory at once
 MAX_RESULTS = 1 << 32  # numbers in the results: 32 GB
 
 
@@ -130,9 +133,10 @@ def fit_many(
         names, keys, Y.shape if by is None else (len(Y),), template and template.without_data(False)
     )
     threads = count_workers(workers, 200 * Y.size)
+    fit = partial(_fit_block, X, precision, clusters, intercept, options, result)
     with Progress("fit_many") if progress else nullcontext() as report:
-        for block in blocks:
-            _fit_block(block, X, precision, clusters, intercept, options, threads, result)
+        abreast = min(threads, Y.size // BLOCK_ROWS, ABREAST) * options.recipe.settings.function.built_in
+        for block in _fit_blocks(fit, blocks, threads, max(abreast, 1)):
             if report:
                 report(block.fits.stop / count)
     _warn_of_trouble(result)
@@ -197,15 +201,39 @@ def _group_blocks(
         first = stop
 
 
+def _fit_blocks(
+    fit: Callable[[_Block, int], None], blocks: Iterator[_Block], threads: int, abreast: int
+) -> Iterator[_Block]:
+    """Fit and yield each block. Some run abreast, so that their steps in NumPy overlap too."""
+    running: deque[tuple[_Block, Future[None]]] = deque()
+
+    def wait(most: int) -> Iterator[_Block]:
+        while len(running) > most:
+            block, future = running.popleft()
+            future.result()
+            yield block
+
+    with ThreadPoolExecutor(abreast) as pool:
+        for block in blocks:
+            if abreast > 1 and len(block.rows) <= BLOCK_ROWS:
+                running.append((block, pool.submit(fit, block, -(-threads // abreast))))
+                yield from wait(abreast)
+            else:
+                yield from wait(0)
+                fit(block, threads)
+                yield block
+        yield from wait(0)
+
+
 def _fit_block(
-    block: _Block,
     X: Array,
     precision: Floats | None,
     clusters: Array | None,
     intercept: bool,
     options: Options,
-    workers: int,
     result: Fits,
+    block: _Block,
+    workers: int,
 ) -> None:
     sizes, rows, labels, cells = block.sizes, block.rows, block.labels, block.cells
     weights = result.robustness_weights

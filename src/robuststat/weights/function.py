@@ -67,21 +67,30 @@ class WeightFunction(Plugin):
     def __call__(self, z: ArrayLike, *, workers: int | None = None) -> Floats:
         """Return the weights, in the shape of `z`. Infinite badness has no weight, and NaN stays NaN."""
         badness = as_floats("z", z)
-        if (badness < 0).any():
-            raise ValueError(f"z must not be negative, but holds {np.nanmin(badness):g}; see to_badness.")
         flat = badness.ravel()
-        out = np.array(self.weigh(np.fmin(flat, MAX_BADNESS), count_workers(workers, flat.size)))
-        if self._harshness:
-            out[flat == np.inf] = 0
-        out[np.isnan(flat)] = np.nan
+        ordinary = flat.min(initial=0) >= 0 and flat.max(initial=0) <= MAX_BADNESS
+        if not ordinary and (flat < 0).any():
+            raise ValueError(f"z must not be negative, but holds {np.nanmin(flat):g}; see to_badness.")
+        out = self.weigh(
+            flat.copy() if ordinary else np.fmin(flat, MAX_BADNESS), count_workers(workers, flat.size)
+        )
+        out = out if self.built_in else out.copy()
+        if not ordinary:
+            out[np.isnan(flat)] = np.nan
+            out[(flat == np.inf) & bool(self._harshness)] = 0
         return out.reshape(badness.shape)
+
+    @property
+    def built_in(self) -> bool:
+        """Whether it is one of our formulas, which need no checks and can run on several threads at once."""
+        return isinstance(self.function, Formula)
 
     def weigh(self, z: Floats, workers: int = 1) -> Floats:
         """Return v(z), for a contiguous 1-D float64 array with 0 <= z <= 1e30. It may overwrite z.
 
         The result may be a plugin's own array, so it must not be changed.
         """
-        if isinstance(self.function, Formula):
+        if self.built_in:
             return self._evaluate(z, workers, z)
         out = self._evaluate(z, workers)
         if (i := first_invalid(out)) >= 0:

@@ -310,3 +310,15 @@ def test_a_failed_update_changes_nothing():
 def test_it_says_when_the_weights_did_not_settle():
     with pytest.warns(ConvergenceWarning):
         assert not Model(max_iter=1, tol=0).fit(*curve()[:2]).converged_
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("columns", "seed"), [(2, 0), (5, 0), (5, 5)])
+def test_tuning_leaves_the_ill_conditioned_plateau_of_small_gammas(columns, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-3, 3, (2000, columns))
+    truth = np.sin(X).sum(axis=1)
+    y = truth + rng.normal(0, 0.1, 2000)
+    bad = rng.random(2000) < 0.05
+    y[bad] += rng.uniform(10, 100, bad.sum())
+    assert np.mean((rs.StabilizedKernelRidge().fit(X, y).predict(X) - truth) ** 2) < 0.1**2 / 2

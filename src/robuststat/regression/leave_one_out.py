@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.blas import dgemm, dtrmm
-from scipy.linalg.lapack import dormqr, dsyevd, dsytrd
+from scipy.linalg.lapack import dormqr, dpttrf, dsyevd, dsytrd
 
 from robuststat._core import cholesky, reweighting
 from robuststat._core.blas import one_blas_thread
@@ -118,13 +118,17 @@ class _Pencil:
         Returns the first fit, how much larger the others' sums of squares are, and the degrees of freedom.
         """
         width = len(moment)
-        if width <= NARROW_WIDTH or ratios[-1] > STIFFEST:
+        banded = width > NARROW_WIDTH and ratios[-1] <= STIFFEST  # a third of the work
+        if banded:
+            mirrors, share, beside, sizes, _ = dsytrd(self._shares, 1, 32 * width)
+            # A share rounded to over 1 can outweigh the weakest penalty, and only a diagonal can be clipped.
+            banded = dpttrf(1 + 0.01 * ratios[0] - share, beside)[2] == 0
+        if not banded:
             basis, share = self.diagonalise()
             beside = np.zeros(width - 1)
             fits, dof = cholesky.solve_tridiagonal(share, beside, np.einsum("ij,i", basis, moment), ratios)
             first = np.einsum("ij,j", basis, fits[0])
-        else:  # a third of the work
-            mirrors, share, beside, sizes, _ = dsytrd(self._shares, 1, 32 * width, overwrite_a=True)
+        else:
             mirrors = np.asfortranarray(mirrors[1:, :-1])
 
             def turned(x: Floats, way: str) -> Floats:

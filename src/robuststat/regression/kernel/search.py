@@ -24,6 +24,9 @@ SEARCH_RANK = 400  # landmarks while gamma is refined on more rows
 UNRELATED = 1e-100  # a kernel under the pilot gamma; for "rbf", 15 times the median distance
 MAX_STEPS = 12  # of one descent
 GAIN = 1e-3  # the share by which a step must cut the error
+# The same, in a scan of some of the rows. They cannot show the detail that all would, so small gammas look as
+# good as the right one, and a descent from there finds only a plateau.
+SAMPLED_GAIN = 0.03
 ROUNDS = 4  # of tuning and screening in turn
 REVISIONS = 8  # of the kept rows, in each
 
@@ -184,7 +187,8 @@ class KernelSearch:
             gammas = [pilot * factor for pilot in self.plan.pilots for factor in SCAN]
             errors = np.array([self._error(gamma, rows, batch, SCAN_RANK, alpha) for gamma in gammas])
             # Among equals take the nearest to a pilot, whose alpha is the least extreme.
-            self.gamma = gammas[np.argmin(errors * np.resize(1 + GAIN * np.abs(np.log(SCAN)), len(errors)))]
+            price = (GAIN if len(rows) == self.keep.sum() else SAMPLED_GAIN) * np.abs(np.log(SCAN))
+            self.gamma = gammas[np.argmin(errors * np.resize(1 + price, len(errors)))]
         rows, batch = self._sample(REFERENCE_ROWS)
         rank = min(SEARCH_RANK, self.plan.landmarks or SEARCH_RANK)
         steps = descend(lambda steps: self._error(self.gamma * 2.0**steps, rows, batch, rank, alpha))

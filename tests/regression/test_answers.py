@@ -230,3 +230,15 @@ def test_tuning_interpolates_noise_less_than_plain_leave_one_out_when_rows_equal
         fits = rs.GeneralizedRidge(standardize=False).fit(X, y), RidgeCV(np.logspace(-4, 5, 37)).fit(X, y)
         errors += [np.sum((fit.coef_ - coef) ** 2) for fit in fits]
     assert errors[0] < 0.85 * errors[1]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_disputed_level_does_not_set_the_penalty(seed):
+    rng = np.random.default_rng(seed)
+    X = np.eye(150)[np.r_[0, 0, rng.integers(1, 150, 1500)]]
+    truth = X @ rng.normal(0, 10, 150)
+    y = truth + rng.normal(0, 1e-4, len(X))
+    y[0] += 600
+    y[-150:] += 600
+    model = rs.StabilizedRidge().fit(X, y)
+    assert np.median(np.abs(model.predict(X) - truth)) < 1e-4

@@ -20,6 +20,7 @@ DECADES_BELOW, DECADES_ABOVE = 6, 3
 NEGLIGIBLE = 1e-12  # and one more, relative to the data's, that stands for no penalty
 MAX_STRENGTHS = 80
 STIFFEST = 1e10  # of a strength over the data's, up to which rounding leaves a tridiagonal system definite
+SLACKEST = 1e-13  # and under which it only magnifies rounding, where columns depend on each other
 BLAS_THREADS_FROM = 1000  # parameters. With fewer, its threads gain little, and then spin against ours.
 
 
@@ -148,7 +149,7 @@ class _Pencil:
 def _at_mean_leverage(
     fit: LeastSquares, index: int, pencil: _Pencil, ratios: Floats, weights: Floats
 ) -> Floats:
-    fit.coef[index], more, dof = pencil.solve(fit.moment[index], ratios)
+    fit.coef[index], more, dof = pencil.solve(fit.moment[index], np.maximum(ratios, SLACKEST))
     only, span = np.arange(fit.segments.count) == index, slice(*fit.segments.offsets[index : index + 2])
     residuals, count = fit.design.residuals(fit.coef, fit.y, fit.residuals, only)[span], weights.sum()
     return (np.einsum("i,i,i", weights, residuals, residuals) + more) / count / (1 - dof / count) ** 2

@@ -55,10 +55,11 @@ def _variances(loop: Loop, residuals: Floats, keep: Mask, cuts: Floats, df: Floa
 def harshen(loop: Loop, solver: LinearSolver) -> Recentring | None:
     """Run the loop again, more harshly, in the segments that gain by it."""
     start, segments, function = loop.start, loop.segments, loop.settings.function
-    df, keep, witnesses = start.df, start.keep, start.keep
-    if (
-        start.crowd is not None
-    ):  # quieter than the other rows, it would make their noise look like a heavy tail
+    # A far row that the start fitted by its leverage alone may have shown itself under the penalty.
+    witnesses = keep = start.keep & (np.abs(loop.residuals) <= segments.spread(MEAN_CUT * loop.scale))
+    df = start.df
+    # A crowd is quieter than the other rows, and would make their noise look like a heavy tail.
+    if start.crowd is not None:
         df, witnesses = df - segments.sums(None, keep & start.crowd), keep & ~start.crowd
     df = np.maximum(df, 1)
     active = start.smooth & loop.converged & (df >= np.maximum(LEAST_DF, 2 * solver.fit.dof))

@@ -9,5 +9,12 @@ def test_the_first_trials_pass(target):
         trial(target, seed)
 
 
-def test_a_far_row_that_only_the_penalty_exposes_does_not_move_the_intercept():
-    trial("regressions", 1799065221010496)
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(1799065221010496, id="a far row that only the penalty exposes"),
+        pytest.param(1799065654054021, id="responses with and without room for a third start"),
+    ],
+)
+def test_rare_regressions(seed):
+    trial("regressions", seed)

@@ -94,7 +94,10 @@ class FarRows:
         if some(new := np.abs(z, out=z) > FAR):
             credible = segments.sums(None, new | self.far) < MOST_FAR * segments.sizes
             self.far |= new & segments.spread(credible & self._roomy & (columns > 1))
-        return [np.abs(joint - batch.sample_segments.spread(batch.sample_segments.medians(joint, used)))]
+        spread = batch.sample_segments.spread
+        joint -= spread(batch.sample_segments.medians(joint, used))
+        # A segment without room repeats its first start, so that its fit does not depend on its neighbours.
+        return [np.abs(np.where(spread(self._roomy), joint, labels))]
 
     def crowd_in(self, core: Mask) -> Mask | None:
         """Return the rows, if any, that crowd one spot of X and so may have captured this core.

@@ -63,7 +63,8 @@ def main() -> int:
         for case in chosen(options.names, replace(settings, scale=scale)):
             if size in case.sizes or options.scale is not None:
                 print(f"{case.name} ({size})", file=sys.stderr)
-                results[size] += measure(case)
+                rows = measure(case)
+                results[size] += [row.when_small() for row in rows] if size == "small" else rows
 
     main_size = "usual" if options.scale is None else next(iter(sizes))
     print(report.conditions(settings, dict.fromkeys(name for suite in SUITES for name in suite.PACKAGES)))

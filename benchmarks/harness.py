@@ -11,7 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,10 @@ class Row:
     def margin(self) -> float:
         """The ratio over its target, or over 1."""
         return self.ratio / (self.target or 1)
+
+    def when_small(self) -> "Row":
+        """Targets are set for the usual size. On a small input, to match the peer is enough."""
+        return replace(self, target=min(self.target or 1, 1))
 
     @property
     def missed(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import robuststat as rs
-from benchmarks.harness import STATISTICS, Case, Row, Settings, extra_memory, race
+from benchmarks.harness import NOT_SMALL, STATISTICS, Case, Row, Settings, extra_memory, race
 from benchmarks.rscript import find_rscript
 
 PACKAGES = ["scikit-learn"]
@@ -151,9 +151,11 @@ def cases(settings: Settings) -> Iterator[Case]:
         yield Case(f"ridge on frames/{library}, {name(SHAPES[2])}", partial(_frame, library, settings))
     if sys.platform == "linux":
         for shape in [*SHAPES[2:], WIDE]:
-            yield Case(f"ridge memory/{name(shape)}", partial(_memory, shape, "array", settings))
+            yield Case(f"ridge memory/{name(shape)}", partial(_memory, shape, "array", settings), NOT_SMALL)
         for library in ("pandas", "polars"):
             for shape in SHAPES[2:4]:
                 yield Case(
-                    f"ridge memory/{library}, {name(shape)}", partial(_memory, shape, library, settings)
+                    f"ridge memory/{library}, {name(shape)}",
+                    partial(_memory, shape, library, settings),
+                    NOT_SMALL,
                 )

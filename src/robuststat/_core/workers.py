@@ -1,11 +1,16 @@
 """How many threads a call uses."""
 
 import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
+from typing import TypeVar
 
 # About 0.1 ms of work: starting a thread for less would cost more than it saves.
 VALUES_PER_WORKER = 1 << 16
 MAX_WORKERS = 1024
+
+T = TypeVar("T")
 
 
 def available_cores() -> int:
@@ -26,3 +31,20 @@ def count_workers(workers: int | None, work: int) -> int:
     if useful < 2:
         return 1
     return min(available_cores() if workers is None or workers == -1 else int(workers), useful, MAX_WORKERS)
+
+
+def abreast(calls: Iterable[Callable[[], T]], count: int) -> Iterator[T]:
+    """Yield the result of each call in order, with up to `count` running at once and one more made ready."""
+    if count < 2:
+        yield from (call() for call in calls)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor  # slow to import
+
+    running: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(count) as pool:
+        for call in calls:
+            running.append(pool.submit(call))
+            if len(running) > count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

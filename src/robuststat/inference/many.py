@@ -1,11 +1,11 @@
 """Thousands of regressions in one call: one for each response, or for each group of rows."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from robuststat._core.arrays import Array
 from robuststat._core.caller import warn
 from robuststat._core.progress import Progress
 from robuststat._core.segments import Segments
-from robuststat._core.workers import count_workers
+from robuststat._core.workers import abreast, count_workers
 from robuststat.inference.estimates import INFINITE, NO_DATA, OK, STATUSES, estimate
 from robuststat.inference.fits import Fits
 from robuststat.inference.options import Options, check_options
@@ -135,10 +135,13 @@ def fit_many(
     threads = count_workers(workers, 200 * Y.size)
     fit = partial(_fit_block, X, precision, clusters, intercept, options, result)
     with Progress("fit_many") if progress else nullcontext() as report:
-        abreast = min(threads, Y.size // BLOCK_ROWS, ABREAST) * options.recipe.settings.function.built_in
-        for block in _fit_blocks(fit, blocks, threads, max(abreast, 1)):
-            if report:
-                report(block.fits.stop / count)
+        # Blocks run abreast so that their steps in NumPy overlap too. A large one has the threads to itself.
+        built_in = options.recipe.settings.function.built_in
+        for large, alike in groupby(blocks, lambda block: len(block.rows) > BLOCK_ROWS):
+            lanes = max(min(threads, Y.size // BLOCK_ROWS, ABREAST), 1) if built_in and not large else 1
+            for done in abreast((partial(fit, block, -(-threads // lanes)) for block in alike), lanes):
+                if report:
+                    report(done / count)
     _warn_of_trouble(result)
     return result
 
@@ -201,30 +204,6 @@ def _group_blocks(
         first = stop
 
 
-def _fit_blocks(
-    fit: Callable[[_Block, int], None], blocks: Iterator[_Block], threads: int, abreast: int
-) -> Iterator[_Block]:
-    """Fit and yield each block. Some run abreast, so that their steps in NumPy overlap too."""
-    running: deque[tuple[_Block, Future[None]]] = deque()
-
-    def wait(most: int) -> Iterator[_Block]:
-        while len(running) > most:
-            block, future = running.popleft()
-            future.result()
-            yield block
-
-    with ThreadPoolExecutor(abreast) as pool:
-        for block in blocks:
-            if abreast > 1 and len(block.rows) <= BLOCK_ROWS:
-                running.append((block, pool.submit(fit, block, -(-threads // abreast))))
-                yield from wait(abreast)
-            else:
-                yield from wait(0)
-                fit(block, threads)
-                yield block
-        yield from wait(0)
-
-
 def _fit_block(
     X: Array,
     precision: Floats | None,
@@ -234,7 +213,8 @@ def _fit_block(
     result: Fits,
     block: _Block,
     workers: int,
-) -> None:
+) -> int:
+    """Fill in a block's results, and return the number of the fit after its last."""
     sizes, rows, labels, cells = block.sizes, block.rows, block.labels, block.cells
     weights = result.robustness_weights
     weights = weights if weights.ndim == 2 else weights[:, None]
@@ -259,6 +239,7 @@ def _fit_block(
     result.status[block.fits] = np.array(STATUSES, object)[
         np.maximum(status, np.where(infinite, INFINITE, OK))
     ]
+    return int(block.fits.stop)
 
 
 def _warn_of_trouble(result: Fits) -> None:

@@ -80,6 +80,17 @@ def test_long_strided_slices_are_swept_together(rule):
     twins.assert_matches(rs.describe(np.ascontiguousarray(x.T), axis=0, rule=rule), x, rule)
 
 
+@pytest.mark.parametrize("late", [False, True])
+def test_variety_that_shows_only_late_in_a_tied_slice_counts(late):
+    rng = np.random.default_rng(15)
+    x = rng.integers(0, 4, 400_000).astype(float)
+    x[:12_000] = 12
+    x[-50:] = rng.uniform(1, 2, 50) if late else 1
+    summary = rs.describe(x, workers=2)
+    twins.assert_matches(summary, [x], RULES["impact"])
+    assert summary.upper == (3 if late else 12)
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_unsorted_tails_sum_alike_on_any_threads(order):
     x = np.asarray(tailed(np.random.default_rng(14), (5, 300_000)), order=order)

@@ -172,3 +172,16 @@ def test_a_record_batch_is_a_frame():
 @pytest.mark.parametrize("axis", [None, 1, (0, 1)])
 def test_cleaning_a_frame_without_rows(frame, axis):
     assert rs.clean(frame[:0], axis).shape == rs.outliers(frame[:0], axis).shape == (0, 3)
+
+
+@pytest.mark.parametrize("rule", ["impact", "mad", None])
+@pytest.mark.parametrize("rows", [40_000, 150_000])
+def test_long_columns_that_share_a_call_equal_those_done_alone(rows, rule):
+    rng = np.random.default_rng(0)
+    types = ["f8", "f4", "i4", "u2"] * 3
+    columns = {f"x{j}": (500 + 20 * rng.standard_t(3, rows)).clip(0).astype(t) for j, t in enumerate(types)}
+    columns["x4"][::7] = np.nan
+    alone = pd.concat([rs.describe(x, rule=rule).to_frame() for x in columns.values()]).to_numpy()
+    for frame in (pd.DataFrame(columns), pl.DataFrame(columns)):
+        together = rs.describe(frame, rule=rule, workers=3).to_frame()
+        assert_allclose(together.to_numpy()[:, -10:].astype(float), alone, rtol=1e-13)

@@ -1,11 +1,11 @@
 """Puts a slice in order, or draws a sample of it."""
 
 from libc.math cimport sqrt
-from libc.stdint cimport uint16_t, uint64_t
+from libc.stdint cimport int64_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memmove
 
-from robuststat._core.parallel cimport NO_MEMORY, OK, reserve
-from robuststat._core.source cimport BLOCK, CHUNK, address, block, read
+from robuststat._core.parallel cimport NO_MEMORY, OK, fetch_add, reserve, run
+from robuststat._core.source cimport BLOCK, CHUNK, address, block, chunks, read
 from robuststat._core.vector cimport SLACK, loops, sort
 
 
@@ -66,6 +66,28 @@ cdef int order_all(const Slice* s, Ordered* o) noexcept nogil:
     return OK
 
 
+cdef struct Lookout:
+    const Slice* slice
+    const double* seen  # the two edges, and between them
+    Py_ssize_t found  # this many values
+    int64_t unseen
+
+
+cdef int look_out(void* context, Py_ssize_t chunk, int worker) noexcept nogil:
+    cdef Lookout* job = <Lookout*>context
+    cdef double[BLOCK] buffer
+    cdef double[BLOCK + SLACK] unseen
+    cdef Py_ssize_t n, count = 0, start = chunk * CHUNK, stop = min(start + CHUNK, job.slice.size)
+    while start < stop and count == 0:
+        n = min(<Py_ssize_t>BLOCK, stop - start)
+        count = loops.pack_unseen(
+            block(job.slice, start, n, buffer), n, job.seen[0], job.seen[job.found + 1], job.seen + 1, job.found, unseen
+        )
+        start += n
+    fetch_add(&job.unseen, count)
+    return OK
+
+
 cdef Py_ssize_t hidden_distinct(const Ordered* o, Py_ssize_t enough) noexcept nogil:
     """Count the distinct hidden values that tie with neither edge, up to `enough`; -1 without memory."""
     cdef const Slice* s = o.origin
@@ -73,6 +95,7 @@ cdef Py_ssize_t hidden_distinct(const Ordered* o, Py_ssize_t enough) noexcept no
     cdef double[BLOCK] buffer
     cdef double[BLOCK + SLACK] inside
     cdef double[CACHE_SLOTS] recent  # spares heavily tied data the search
+    cdef Lookout lookout
     cdef uint64_t bits
     cdef Py_ssize_t i, n, few, slot, left, right, start = 0, found = 0
     if o.count == o.listed or enough <= 0 or tied(lower, upper, o.tie):
@@ -107,4 +130,10 @@ cdef Py_ssize_t hidden_distinct(const Ordered* o, Py_ssize_t enough) noexcept no
             if found == enough:
                 return found
         start += n
+        if start - n < CHUNK <= start and found <= FEW_SEEN and s.crew.workers > 1:  # likely all: let threads confirm
+            lookout = Lookout(s, seen, found, 0)
+            if run(s.crew, chunks(s), look_out, &lookout) != OK:
+                return -1
+            if lookout.unseen == 0:
+                break
     return found

@@ -19,4 +19,5 @@ def summarize(
     workers: int,
     progress: Callable[[float], None] | None,
     offsets: NDArray[np.intp] | None = ...,
+    vectors: list[Any] | None = None,
 ) -> tuple[dict[str, Any], int, int]: ...

@@ -32,6 +32,7 @@ from robuststat._core.source cimport (
     release,
     slice_size,
     split_source,
+    spread_source,
 )
 from robuststat._core.tails cimport COUNTED, FRESH, MAX_SWEPT, Tails
 from robuststat._core.vector cimport (
@@ -269,12 +270,13 @@ cdef void plan_panels(Job* job, int workers) noexcept:
     cdef Py_ssize_t budget = max(<Py_ssize_t>PANEL_BYTES, size * slices * source.itemsize // PANEL_SHARE // workers)
     cdef Py_ssize_t fit = budget // (max(size, 1) * <Py_ssize_t>sizeof(double) * (1 + job.weighted))
     cdef Py_ssize_t along = abs(source.inner.strides[source.inner.ndim - 1][<int>VALUES])
+    cdef Py_ssize_t across = abs(source.outer.strides[source.outer.ndim - 1][<int>VALUES])
     cdef Py_ssize_t wanted = min(PANEL_WIDTH // source.itemsize, (slices + workers - 1) // workers)
     cdef bint one_pass = job.rule.method in (Method.IMPACT, Method.PRINTED_IMPACT, Method.WINSORIZE)
     one_pass = one_pass and not job.weighted
     if source.direct or (source.contiguous and one_pass):
         job.lanes = 0
-    elif slices <= 1 or abs(source.outer.strides[source.outer.ndim - 1][<int>VALUES]) >= along:
+    elif slices <= 1 or source.shifts != NULL or across >= along:
         job.lanes = min(fit, 1) if size <= CHUNK else 0
     elif one_pass and size > SWEPT_FROM and (size < COUNTED or isnan(source.least)):
         job.swept, job.lanes = True, max(min(budget // (size * TAIL_BYTES), wanted, <Py_ssize_t>MAX_SWEPT), 1)
@@ -296,7 +298,7 @@ cdef Crew plan(Job* job, int workers, Watch watch):
     job.tiled = job.swept = False
     if grouped:
         job.lanes = not job.source.direct
-    elif 2 <= size <= longest and slices >= TILE_LEAST and not calls_python:
+    elif 2 <= size <= longest and slices >= TILE_LEAST and not calls_python and job.source.shifts == NULL:
         job.tiled, job.lanes = True, LANES
         plan_walk(&job.rule.impact, size, job.source.tie, &job.walk)
     else:
@@ -335,11 +337,11 @@ cdef dict new_results(Job* job, tuple lengths, list order, tuple fields):
 
 def summarize(
     cnp.ndarray values not None, mask, weights, tuple axes, Rule rule not None, tuple fields, double ddof,
-    int workers, progress, offsets=None,
+    int workers, progress, offsets=None, list vectors=None,
 ):
     """Return the named fields, the number of empty slices, and the number with a value left out.
 
-    With offsets, the slices are those runs of a vector.
+    With offsets, the slices are those runs of a vector. With vectors, they are those; `values` is the first.
     """
     cdef Job job
     cdef Watch watch = Watch(progress)
@@ -350,6 +352,9 @@ def summarize(
     lengths = (<object>values).shape
     if offsets is not None:
         split_source(&job.source, offsets)
+    elif vectors is not None:
+        _shifts = spread_source(&job.source, vectors)
+    if offsets is not None or vectors is not None:
         lengths, order = (job.source.outer.size,), [0]
     results = new_results(&job, lengths, order, fields)
     cdef Crew across = plan(&job, workers, watch)

@@ -35,6 +35,7 @@ cdef struct Source:
     double tie  # values closer than this, relatively, differ only by rounding
     Dims outer, inner
     const Py_ssize_t* offsets  # if not NULL, the slices are these runs of one vector, of any lengths
+    const Py_ssize_t* shifts  # if not NULL, the slices are separate vectors, this many bytes from the first
 
 
 cdef struct Scratch:
@@ -53,6 +54,7 @@ cdef struct Slice:
 
 cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple axes)
 cdef int split_source(Source* source, const Py_ssize_t[::1] offsets) except -1
+cdef object spread_source(Source* source, list vectors)
 cdef void read(
     const Source* source, Py_ssize_t first, Py_ssize_t lanes, Py_ssize_t start, Py_ssize_t n,
     double* x, double* w, Py_ssize_t step, Py_ssize_t lane_step,

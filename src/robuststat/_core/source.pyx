@@ -65,7 +65,7 @@ cdef list open_source(Source* source, cnp.ndarray values, mask, weights, tuple a
         source.least = -32768 if cnp.PyArray_ISSIGNED(values) else 0
     source.tie = rounding(source.type_number == cnp.NPY_FLOAT)
 
-    kept, source.offsets = [], NULL
+    kept, source.offsets, source.shifts = [], NULL, NULL
     source.outer.ndim = source.inner.ndim = 0
     source.outer.size = source.inner.size = 1
     for _, axis in sorted([(-abs(strides[axis][<int>VALUES]), axis) for axis in range(values.ndim)]):
@@ -99,6 +99,24 @@ cdef int split_source(Source* source, const Py_ssize_t[::1] offsets) except -1:
             raise ValueError("offsets must not decrease.")
     source.offsets, source.outer.size, source.outer.shape[0] = &offsets[0], count, count
     return 0
+
+
+cdef object spread_source(Source* source, list vectors):
+    """Turn a source of one vector into one with a slice for each of these. Keep them, and the result, alive."""
+    cdef cnp.ndarray vector, first = vectors[0]
+    cdef cnp.npy_intp i, count = len(vectors)
+    cdef cnp.ndarray shifts = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
+    if source.data[<int>VALUES] != cnp.PyArray_BYTES(first) or source.data[<int>MASK] or source.data[<int>WEIGHTS]:
+        raise ValueError("Separate vectors take neither mask nor weights, and the first must be the source.")
+    for i, vector in enumerate(vectors):
+        if not (
+            vector.ndim == 1 and len(vector) == source.inner.size and vector.dtype == first.dtype
+            and cnp.PyArray_ISCARRAY_RO(vector)
+        ):
+            raise ValueError("Separate vectors must be contiguous, aligned and alike.")
+        (<Py_ssize_t*>cnp.PyArray_DATA(shifts))[i] = <size_t>cnp.PyArray_DATA(vector) - <size_t>cnp.PyArray_DATA(first)
+    source.shifts, source.outer.size, source.outer.shape[0] = <Py_ssize_t*>cnp.PyArray_DATA(shifts), count, count
+    return shifts
 
 
 cdef void extend(Dims* dims, Py_ssize_t length, const Py_ssize_t* strides) noexcept:
@@ -145,6 +163,8 @@ cdef const char* address(const Source* source, Py_ssize_t index) noexcept nogil:
     cdef Py_ssize_t[<int>OPERANDS] offsets = [0, 0, 0]
     if source.offsets != NULL:
         return source.data[<int>VALUES] + source.offsets[index] * source.itemsize
+    if source.shifts != NULL:
+        return <const char*>(<size_t>source.data[<int>VALUES] + source.shifts[index])
     locate(&source.outer, index, offsets)
     return source.data[<int>VALUES] + offsets[<int>VALUES]
 
@@ -280,6 +300,8 @@ cdef void read(
                 else:
                     p = Patch(wide, across[operand], lane_step, deep, along[operand], step)
                 data = source.data[operand] + offsets[operand]
+                if source.shifts != NULL:  # such slices are read one at a time too
+                    data = address(source, first) + offsets[operand]
                 if operand == VALUES:
                     convert_values(source, data, p, x + at)
                 elif operand == MASK:

@@ -60,15 +60,16 @@ class Request:
         weights: Any = None,
         name: str = "x",
         offsets: Array | None = None,
+        vectors: list[Array] | None = None,
     ) -> Fields:
-        """Summarise one array or, given offsets, those runs of a vector.
+        """Summarise one array; or, given offsets, those runs of a vector; or separate vectors like `values`.
 
         With "count", the result has "missing" too, or else "size" to derive it from.
         """
         if self.nan_policy != "omit":
             check_choice("nan_policy", self.nan_policy, NAN_POLICIES)
         shape = values.shape
-        size, slices = values.size, 1 if offsets is None else len(offsets) - 1
+        size, slices = values.size, len(vectors or [values]) if offsets is None else len(offsets) - 1
         if len(axes) < len(shape):
             size = math.prod([shape[axis] for axis in axes])
             slices = math.prod([length for axis, length in enumerate(shape) if axis not in axes])
@@ -84,9 +85,10 @@ class Request:
             self.rule if isinstance(self.rule, kernel.Rule) else compile_rule(self.rule, size),
             self.fields,
             self.ddof,
-            count_workers(self.workers, values.size),
+            count_workers(self.workers, values.size * len(vectors or [values])),
             self.progress,
             offsets,
+            vectors,
         )
         self.slices += slices
         self.empty += empty

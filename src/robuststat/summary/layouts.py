@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robuststat._core.arrays import as_array
+from robuststat._core.arrays import Array, as_array
 from robuststat.summary.arrays import Axis, as_axes, as_weights
 from robuststat.summary.driver import Fields, Request
 from robuststat.summary.frames import Frame, as_frame
@@ -74,20 +74,30 @@ class FrameLayout:
             weights = np.broadcast_to(as_weights(weights, (frame.rows, width), (0,)), (frame.rows, width))
         found: Fields = {}
         report, done = request.progress, 0
-        for batch in self._batches(request):
-            columns = [self.positions[i] for i in batch]
-            values = frame.matrix(columns) if len(batch) > 1 else frame.column(columns[0])[:, None]
-            request.progress = None
-            part = request.run(
-                values, None, (0,), None if weights is None else weights[:, batch],
-                f"column {frame.names[columns[0]]!r} of x",
-            )  # fmt: skip
+        request.progress = None
+        for batch, part in self._parts(request, weights):
             for field, result in with_missing(part).items():
                 found.setdefault(field, np.empty(width, result.dtype))[batch] = result
             done += len(batch)
             if report:
                 report(done / width)
         return found
+
+    def _parts(self, request: Request, weights: Any) -> Iterator[tuple[list[int], Fields]]:
+        """Yield some columns and their results. Long ones that need no copy share a call and its threads."""
+        frame, in_place = self.frame, defaultdict(list)
+        shares = weights is None and request.nan_policy == "omit" and frame.rows >= SHORT_COLUMN
+        for batch in self._batches(request):
+            columns = [self.positions[i] for i in batch]
+            values = frame.matrix(columns) if len(batch) > 1 else frame.column(columns[0])[:, None]
+            if shares and _is_plain_view(values, frame, columns[0]):
+                in_place[values.dtype].append((batch[0], values[:, 0]))
+                continue
+            name = f"column {frame.names[columns[0]]!r} of x"
+            yield batch, request.run(values, None, (0,), None if weights is None else weights[:, batch], name)
+        for alike in in_place.values():
+            places, vectors = map(list, zip(*alike, strict=True))
+            yield places, request.run(vectors[0], None, (0,), vectors=vectors)
 
     def _batches(self, request: Request) -> Iterator[list[int]]:
         """Group the columns that can share a call. One that may have to be named in an error cannot."""
@@ -99,6 +109,13 @@ class FrameLayout:
         for same in by_dtype.values():
             for start in range(0, len(same), step):
                 yield same[start : start + step]
+
+
+def _is_plain_view(values: Array, frame: Frame, position: int) -> bool:
+    """Tell whether a column's values lie side by side in the frame's own memory."""
+    if values.flags.writeable or not (values.flags.c_contiguous and values.flags.aligned):
+        return False
+    return values.dtype.isnative and np.may_share_memory(values, frame.column(position))
 
 
 def refuse(frame: Frame) -> None:

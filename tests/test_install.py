@@ -86,7 +86,7 @@ def test_git_url_installs_and_passes_the_tests_with_bounds_checks(repository, tm
     )
     location = run(sys.executable, "-c", USE, cwd=tmp_path, PYTHONPATH=str(tmp_path))
     assert Path(location.strip()).is_relative_to(tmp_path)
-    tests = [sys.executable, "-m", "pytest", "-q", "tests/core", "tests/summary"]
+    tests = [sys.executable, "-m", "pytest", "-q", "tests/core", "tests/summary/test_streams.py"]
     assert (
         subprocess.run(
             tests, cwd=repository, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=False

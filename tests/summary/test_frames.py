@@ -9,6 +9,8 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import robuststat as rs
+from robuststat.summary.dispatch import lay_out
+from robuststat.summary.driver import Request
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -185,3 +187,10 @@ def test_long_columns_that_share_a_call_equal_those_done_alone(rows, rule):
     for frame in (pd.DataFrame(columns), pl.DataFrame(columns)):
         together = rs.describe(frame, rule=rule, workers=3).to_frame()
         assert_allclose(together.to_numpy()[:, -10:].astype(float), alone, rtol=1e-13)
+
+
+def test_progress_is_reported_after_each_long_column():
+    frame = pl.DataFrame({name: np.arange(40_000.0) for name in "abcd"})
+    seen = []
+    lay_out(frame, None, None).summarize(Request(None, ("mean",), progress=seen.append), None)
+    assert seen == [0.25, 0.5, 0.75, 1]

@@ -75,7 +75,7 @@ class FrameLayout:
         found: Fields = {}
         report, done = request.progress, 0
         request.progress = None
-        for batch, part in self._parts(request, weights):
+        for batch, part in self._parts(request, weights, reported=report is not None):
             for field, result in with_missing(part).items():
                 found.setdefault(field, np.empty(width, result.dtype))[batch] = result
             done += len(batch)
@@ -83,10 +83,11 @@ class FrameLayout:
                 report(done / width)
         return found
 
-    def _parts(self, request: Request, weights: Any) -> Iterator[tuple[list[int], Fields]]:
+    def _parts(self, request: Request, weights: Any, *, reported: bool) -> Iterator[tuple[list[int], Fields]]:
         """Yield some columns and their results. Long ones that need no copy share a call and its threads."""
         frame, in_place = self.frame, defaultdict(list)
         shares = weights is None and request.nan_policy == "omit" and frame.rows >= SHORT_COLUMN
+        shares = shares and not reported  # progress is counted in columns
         for batch in self._batches(request):
             columns = [self.positions[i] for i in batch]
             values = frame.matrix(columns) if len(batch) > 1 else frame.column(columns[0])[:, None]
